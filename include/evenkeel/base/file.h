@@ -1,0 +1,15 @@
+/* Files and child processes. Results are added to the end of the buffer given. */
+#pragma once
+
+#include "evenkeel/base/buffer.h"
+#include "evenkeel/base/error.h"
+
+#include <stdint.h>
+
+/* Meant for configuration and credentials: more than 16 MiB is an error. */
+MUST_USE struct error *file_read(const char *path, struct buffer *contents);
+
+/* Runs a program from PATH, with no shell and no input, and collects its standard output. It is
+ * killed at the timeout. `arguments` and `environment` end with NULL. */
+MUST_USE struct error *process_run(char *const *arguments, char *const *environment,
+                                   int64_t timeout_ms, struct buffer *output);

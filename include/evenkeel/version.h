@@ -1,0 +1,3 @@
+#pragma once
+
+#define EVENKEEL_VERSION "0.1.0"

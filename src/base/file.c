@@ -1,0 +1,105 @@
+#include "evenkeel/base/file.h"
+
+#include "evenkeel/base/clock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define READ_LIMIT (16 * MIB)
+#define READ_STEP (4 * KIB)
+
+static struct error *read_to_end(int descriptor, int64_t timeout_ms, struct buffer *contents)
+{
+    int64_t deadline_ms = clock_steady_ms() + timeout_ms;
+
+    while (contents->length <= READ_LIMIT) {
+        struct pollfd readable = {.fd = descriptor, .events = POLLIN};
+        int64_t left_ms = deadline_ms - clock_steady_ms();
+
+        if (left_ms <= 0 || poll(&readable, 1, (int)left_ms) == 0)
+            return error_new("no answer within %s", duration_text(timeout_ms).text);
+
+        ssize_t length = read(descriptor, buffer_reserve(contents, READ_STEP), READ_STEP);
+        if (length < 0)
+            return error_new("%s", strerror(errno));
+        buffer_commit(contents, (size_t)length);
+        if (length == 0)
+            return NULL;
+    }
+    return error_new("more than %zu MiB", READ_LIMIT / MIB);
+}
+
+struct error *file_read(const char *path, struct buffer *contents)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+
+    if (descriptor < 0)
+        return error_new("%s: %s", path, strerror(errno));
+
+    struct error *error = read_to_end(descriptor, MINUTE_MS, contents);
+    close(descriptor);
+    return error_wrap(error, "%s", path);
+}
+
+static int spawn(char *const *arguments, char *const *environment, int output, pid_t *child)
+{
+    posix_spawn_file_actions_t files;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
+
+    /* Our threads block SIGTERM, and a child would inherit that. */
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+
+    int result = posix_spawnp(child, arguments[0], &files, &attributes, arguments, environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    return result;
+}
+
+static struct error *collect(pid_t child, int descriptor, int64_t timeout_ms, struct buffer *output)
+{
+    struct error *error = read_to_end(descriptor, timeout_ms, output);
+    int status = 0;
+
+    if (error)
+        kill(child, SIGKILL);
+    waitpid(child, &status, 0);
+    if (error)
+        return error;
+    if (WIFSIGNALED(status))
+        return error_new("killed by signal %d", WTERMSIG(status));
+    if (WEXITSTATUS(status) != 0)
+        return error_new("exit status %d", WEXITSTATUS(status));
+    return NULL;
+}
+
+struct error *process_run(char *const *arguments, char *const *environment, int64_t timeout_ms,
+                          struct buffer *output)
+{
+    int ends[2];
+    pid_t child = 0;
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_new("%s: %s", arguments[0], strerror(errno));
+
+    int failure = spawn(arguments, environment, ends[1], &child);
+    close(ends[1]);
+
+    struct error *error =
+        failure ? error_new("%s", strerror(failure)) : collect(child, ends[0], timeout_ms, output);
+    close(ends[0]);
+    return error_wrap(error, "%s", arguments[0]);
+}
