@@ -1,0 +1,43 @@
+/* What an error from the API server means. Every predicate is false for NULL. */
+#pragma once
+
+#include "evenkeel/base/error.h"
+
+#include <stdbool.h>
+
+enum {
+    API_NO_ANSWER = -1, /* the request may or may not have been carried out */
+    HTTP_BAD_REQUEST = 400,
+    HTTP_UNAUTHORIZED = 401,
+    HTTP_FORBIDDEN = 403,
+    HTTP_NOT_FOUND = 404,
+    HTTP_CONFLICT = 409,
+    HTTP_GONE = 410,
+    HTTP_INVALID = 422,
+    HTTP_TOO_MANY_REQUESTS = 429,
+    HTTP_SERVER_ERROR = 500,
+};
+
+struct error *api_error_from_status(const cJSON *status);
+struct error *api_error_from_response(int code, const char *body, size_t length);
+
+bool api_is_not_found(const struct error *error);
+bool api_is_conflict(const struct error *error);
+bool api_is_forbidden(const struct error *error);
+
+/* Forbidden by RBAC, as opposed to admission. */
+bool api_lacks_right(const struct error *error);
+
+/* The resourceVersion is of no more use: list again. */
+bool api_is_expired(const struct error *error);
+
+/* The server did not get to judge the request: no answer, throttling or stale credentials. */
+bool api_is_unreachable(const struct error *error);
+
+/* The server has judged the request and will say the same until something changes. */
+bool api_is_refusal(const struct error *error);
+
+/* The object does not fit its schema: an unknown field, a wrong type, a duplicate key. */
+bool api_is_schema_mismatch(const struct error *error);
+
+bool api_is_immutable(const struct error *error);

@@ -1,0 +1,25 @@
+/* Where an API server is and how to be let in: from kubeconfigs, or from inside a Pod. */
+#pragma once
+
+#include "evenkeel/base/json.h"
+
+struct kube_config {
+    char *server;
+    char *ca_pem; /* NULL: trust the system's roots */
+    bool skip_verify;
+    char *tls_server_name;
+    char *proxy_url;
+    cJSON *user; /* a kubeconfig's `user`, with absolute paths; see credentials.h */
+};
+
+/* Takes the first there is of: `file`, the files in KUBECONFIG, the Pod's service account, and
+ * ~/.kube/config. `file` and `context` may be NULL. */
+MUST_USE struct error *kube_config_load(const char *file, const char *context,
+                                        struct kube_config **config);
+
+/* Reads the PEM that `settings` holds as base64 in "NAME-data" or in the file that "NAME" names.
+ * With neither, `pem` is left alone. */
+MUST_USE struct error *kube_config_read_pem(const cJSON *settings, const char *name, char **pem);
+
+void kube_config_free(struct kube_config *config);
+DEFINE_OWNED(struct kube_config, kube_config_free)

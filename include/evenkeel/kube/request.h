@@ -1,0 +1,49 @@
+/* One request to the API server, and what came of it. */
+#pragma once
+
+#include "evenkeel/base/buffer.h"
+#include "evenkeel/base/json.h"
+
+#define FIELD_MANAGER "evenkeel"
+
+#define MEDIA_JSON "application/json"
+#define MEDIA_APPLY "application/apply-patch+yaml"
+#define MEDIA_JSON_PATCH "application/json-patch+json"
+#define MEDIA_MERGE_PATCH "application/merge-patch+json"
+
+/* What to ask for in return. A server that cannot send metadata alone sends it all. */
+enum detail {
+    DETAIL_FULL,
+    DETAIL_METADATA,
+    DETAIL_METADATA_LIST,
+};
+
+struct request {
+    const char *method;
+    char *path; /* escaped, with its query */
+    enum detail detail;
+    const char *content_type;
+    char *body;
+    char *user; /* to impersonate, or NULL */
+    int64_t timeout_ms;
+
+    int code;
+    struct buffer response;
+    struct error *error; /* also for every code outside 2xx */
+};
+
+/* `method` and `content_type` must outlive the request. */
+struct request *request_new(const char *method, const char *path, enum detail detail);
+void request_set_body(struct request *request, const char *content_type, const cJSON *body);
+void request_add_query(struct request *request, const char *name, const char *value);
+
+/* A server-side apply as our field manager, which takes the fields that others hold. */
+struct request *request_new_apply(const char *path, const cJSON *object, enum detail detail);
+struct request *request_new_patch(const char *path, const char *content_type, const cJSON *patch,
+                                  enum detail detail);
+
+/* Hands over the error, or parses the response. `value` may be NULL to ignore the response. */
+MUST_USE struct error *request_result(struct request *request, cJSON **value);
+
+void request_free(struct request *request);
+DEFINE_OWNED(struct request, request_free)

@@ -1,0 +1,37 @@
+/* Carries requests to one API server over HTTP/2: deadlines, Retry-After, renewed credentials,
+ * and noticing a connection that has gone silent. Workers use it through client.h. */
+#pragma once
+
+#include "evenkeel/kube/config.h"
+#include "evenkeel/kube/loop.h"
+#include "evenkeel/kube/request.h"
+
+struct transport;
+struct call;
+
+struct call_handler {
+    /* If set, gets a successful response piece by piece, and returns false to end the call. */
+    bool (*received)(void *context, const char *bytes, size_t length);
+
+    /* Runs once, and never from inside transport_start(). The call is gone by then. */
+    void (*finished)(void *context, struct request *request);
+    void *context;
+};
+
+/* Takes over `config`, also on failure, and starts the I/O thread. */
+MUST_USE struct error *transport_new(struct kube_config *config, struct transport **transport);
+void transport_free(struct transport *transport);
+DEFINE_OWNED(struct transport, transport_free)
+
+struct loop *transport_loop(const struct transport *transport);
+
+/* From any thread but the I/O thread. After the delay, every call fails at once. */
+void transport_close_after(struct transport *transport, int64_t delay_ms);
+
+/* From any thread: when the server was last found unreachable, on the steady clock, or 0. */
+int64_t transport_last_outage_ms(const struct transport *transport);
+
+/* From the I/O thread. The request must outlive the call. A cancelled call is not finished. */
+struct call *transport_start(struct transport *transport, struct request *request,
+                             struct call_handler handler);
+void transport_cancel(struct call *call);

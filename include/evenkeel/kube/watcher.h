@@ -1,0 +1,29 @@
+/* Lists a kind in pages and then watches it, for ever: it resumes a broken stream, lists again
+ * when its place has expired, and backs off. It keeps nothing; informer.h is the cache. */
+#pragma once
+
+#include "evenkeel/kube/resource.h"
+#include "evenkeel/kube/transport.h"
+
+struct watcher;
+
+struct watch_target {
+    const struct resource *resource;
+    const char *selector; /* or NULL; it must outlive the watcher */
+    bool metadata_only;
+    unsigned page_size; /* 0: skip what exists, and report changes only */
+};
+
+/* These run on the I/O thread. Any but `event` may be NULL. */
+struct watch_handler {
+    void (*listing)(void *context);
+    void (*event)(void *context, const cJSON *object, bool deleted);
+    void (*listed)(void *context, const char *resource_version);
+    void (*failed)(void *context, const struct error *error);
+    void *context;
+};
+
+/* From any thread but the I/O thread. No handler runs once watcher_free() has returned. */
+struct watcher *watcher_new(struct transport *transport, struct watch_target target,
+                            struct watch_handler handler);
+void watcher_free(struct watcher *watcher);

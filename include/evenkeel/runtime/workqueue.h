@@ -1,0 +1,26 @@
+/* A queue of keys with client-go's rules. A key waits in it once, however often it is added. It is
+ * never with two workers: one that is added while it is being worked on goes round again. Of two
+ * delays for a key, the earlier wins. Thread-safe. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct workqueue;
+
+/* `now_ms` is the steady clock, or a test's. */
+struct workqueue *workqueue_new(int64_t (*now_ms)(void));
+void workqueue_free(struct workqueue *queue);
+
+void workqueue_add(struct workqueue *queue, const char *key);
+void workqueue_add_after(struct workqueue *queue, const char *key, int64_t delay_ms);
+
+/* Waits for a key, and lends it until workqueue_finish(). NULL once the queue is shut down. */
+const char *workqueue_take(struct workqueue *queue);
+void workqueue_finish(struct workqueue *queue, const char *key);
+
+/* How many keys could be taken now. */
+size_t workqueue_depth(struct workqueue *queue);
+
+void workqueue_shut_down(struct workqueue *queue);

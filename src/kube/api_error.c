@@ -1,0 +1,103 @@
+#include "evenkeel/kube/api_error.h"
+
+#include "evenkeel/base/json.h"
+#include "evenkeel/base/text.h"
+
+struct error *api_error_from_status(const cJSON *status)
+{
+    struct error *error =
+        error_with_code((int)json_integer(status, "code", HTTP_SERVER_ERROR), "%s",
+                        text_or(json_string(status, "message"), "the API server gave no reason"));
+
+    error->status = cJSON_Duplicate(status, true);
+    return error;
+}
+
+struct error *api_error_from_response(int code, const char *body, size_t length)
+{
+    OWNED(cJSON_Delete) cJSON *status = NULL;
+
+    error_free(json_parse(body, length, &status));
+    if (text_equal(json_string(status, "kind"), "Status")) {
+        struct error *error = api_error_from_status(status);
+        error->code = code;
+        return error;
+    }
+
+    OWNED(free) char *excerpt = text_one_line(body, 120);
+    return error_with_code(code, "HTTP %d %s", code, excerpt);
+}
+
+static bool has_code(const struct error *error, int code)
+{
+    return error && error->code == code;
+}
+
+/* The server's own, which stay as they are when the message is reworded. */
+static const char *words_of(const struct error *error)
+{
+    return json_string(error->status, "message");
+}
+
+bool api_is_not_found(const struct error *error)
+{
+    return has_code(error, HTTP_NOT_FOUND);
+}
+
+bool api_is_conflict(const struct error *error)
+{
+    return has_code(error, HTTP_CONFLICT);
+}
+
+bool api_is_forbidden(const struct error *error)
+{
+    return has_code(error, HTTP_FORBIDDEN);
+}
+
+bool api_lacks_right(const struct error *error)
+{
+    return api_is_forbidden(error) &&
+           text_contains_one_of(words_of(error),
+                                CHOICES("\" cannot ", "is attempting to grant RBAC permissions"));
+}
+
+bool api_is_expired(const struct error *error)
+{
+    return has_code(error, HTTP_GONE) ||
+           (error && text_contains(words_of(error), "Too large resource version"));
+}
+
+bool api_is_unreachable(const struct error *error)
+{
+    bool from_a_gateway = error && error->code > HTTP_SERVER_ERROR && !error->status;
+
+    return has_code(error, API_NO_ANSWER) || has_code(error, HTTP_TOO_MANY_REQUESTS) ||
+           has_code(error, HTTP_UNAUTHORIZED) || from_a_gateway;
+}
+
+bool api_is_schema_mismatch(const struct error *error)
+{
+    /* It comes as a 500, though the mistake is the client's. */
+    return error && text_contains(words_of(error), "failed to create typed patch object");
+}
+
+bool api_is_refusal(const struct error *error)
+{
+    if (!error || api_is_unreachable(error) || api_is_not_found(error) || api_is_conflict(error))
+        return false;
+    return (error->code >= HTTP_BAD_REQUEST && error->code < HTTP_SERVER_ERROR) ||
+           api_is_schema_mismatch(error) ||
+           text_contains_one_of(words_of(error),
+                                CHOICES("request is too large", "larger than max",
+                                        "failed to convert new object", "unable to convert"));
+}
+
+bool api_is_immutable(const struct error *error)
+{
+    /* Validation has no code for this, and each kind has its own words. */
+    return has_code(error, HTTP_INVALID) &&
+           text_contains_one_of(words_of(error),
+                                CHOICES("immutable", "may not change", "cannot change",
+                                        "may not be changed", "updates to statefulset spec",
+                                        "field cannot be updated"));
+}

@@ -1,0 +1,174 @@
+#include "evenkeel/kube/client.h"
+
+#include "evenkeel/base/log.h"
+#include "evenkeel/base/pointer.h"
+#include "evenkeel/base/text.h"
+#include "evenkeel/kube/api_error.h"
+
+#include <semaphore.h>
+#include <unistd.h>
+
+/* Enough to keep the API server busy, and few enough to leave room on the connection. */
+#define BATCH_WINDOW 48
+#define CONFLICT_TRIES 5
+#define CONFLICT_PAUSE_US 10000
+
+struct batch {
+    struct transport *transport;
+    const struct list *requests;
+    size_t started;
+    size_t finished;
+    const struct error *outage;
+    sem_t done;
+};
+
+static void fill_window(void *context);
+
+static void batch_request_finished(void *context, struct request *request)
+{
+    struct batch *batch = context;
+
+    batch->finished++;
+    if (request->error && request->error->code == API_NO_ANSWER)
+        batch->outage = request->error;
+    fill_window(batch);
+}
+
+static void fill_window(void *context)
+{
+    struct batch *batch = context;
+    struct call_handler handler = {.finished = batch_request_finished, .context = batch};
+    size_t count = batch->requests->count;
+
+    while (batch->started < count && batch->started - batch->finished < BATCH_WINDOW) {
+        struct request *request = batch->requests->items[batch->started++];
+
+        if (batch->outage) {
+            /* Window after window of timeouts would hold the worker for minutes. */
+            request->error = error_copy(batch->outage);
+            batch->finished++;
+        } else {
+            transport_start(batch->transport, request, handler);
+        }
+    }
+    if (batch->finished == count)
+        sem_post(&batch->done);
+}
+
+void client_run_all(struct client client, const struct list *requests)
+{
+    struct batch batch = {.transport = client.transport, .requests = requests};
+
+    if (requests->count == 0)
+        return;
+    LIST_FOREACH (struct request, request, requests)
+        text_replace(&request->user, text_copy(client.user));
+
+    sem_init(&batch.done, 0, 0);
+    loop_post(transport_loop(client.transport), fill_window, &batch);
+    while (sem_wait(&batch.done) != 0)
+        continue;
+    sem_destroy(&batch.done);
+}
+
+struct error *client_run(struct client client, struct request *request, cJSON **response)
+{
+    OWNED(request_free) struct request *owned = request;
+    OWNED(list_done) struct list one = {0};
+
+    list_add(&one, owned);
+    client_run_all(client, &one);
+    return request_result(owned, response);
+}
+
+struct errand {
+    struct transport *transport;
+    struct request *request;
+};
+
+static void errand_finished(void *context, struct request *request)
+{
+    (void)context;
+    if (request->error)
+        LOG(LOG_DEBUG, "request failed", "path", request->path, "error", request->error->message);
+    request_free(request);
+}
+
+static void start_errand(void *context)
+{
+    OWNED(free) struct errand *errand = context;
+
+    transport_start(errand->transport, errand->request,
+                    (struct call_handler){.finished = errand_finished});
+}
+
+void client_send(struct client client, struct request *request)
+{
+    struct errand *errand = xmalloc(sizeof *errand);
+
+    text_replace(&request->user, text_copy(client.user));
+    *errand = (struct errand){client.transport, request};
+    loop_post(transport_loop(client.transport), start_errand, errand);
+}
+
+struct error *client_get(struct client client, const char *path, enum detail detail, cJSON **object)
+{
+    return client_run(client, request_new("GET", path, detail), object);
+}
+
+struct error *client_list(struct client client, const char *path, const char *selector,
+                          enum detail detail, cJSON **items)
+{
+    OWNED(cJSON_Delete) cJSON *all = cJSON_CreateArray();
+    OWNED(free) char *next_page = NULL;
+
+    do {
+        OWNED(cJSON_Delete) cJSON *page = NULL;
+        struct request *request = request_new("GET", path, detail);
+
+        request_add_query(request, "labelSelector", selector);
+        request_add_query(request, "limit", "500");
+        request_add_query(request, "continue", next_page);
+        TRY(client_run(client, request, &page));
+
+        cJSON *found = json_member(page, "items");
+        while (found && found->child)
+            cJSON_AddItemToArray(all, cJSON_DetachItemViaPointer(found, found->child));
+        text_replace(&next_page, text_copy(json_string(page, "metadata.continue")));
+    } while (!text_is_empty(next_page));
+
+    *items = TAKE(all);
+    return NULL;
+}
+
+static struct error *update_once(struct client client, const char *path, enum detail detail,
+                                 client_edit edit, void *context, cJSON **result)
+{
+    OWNED(cJSON_Delete) cJSON *latest = NULL;
+    OWNED(cJSON_Delete) cJSON *patch = cJSON_CreateArray();
+
+    TRY(client_get(client, path, detail, &latest));
+    TRY(edit(context, latest, patch));
+    if (!patch->child) {
+        if (result)
+            *result = TAKE(latest);
+        return NULL;
+    }
+    /* A patch, because a PUT would send back what we never meant to touch. */
+    patch_add(patch, "replace", "/metadata/resourceVersion",
+              cJSON_Duplicate(json_get(latest, "metadata.resourceVersion"), false));
+    return client_run(client, request_new_patch(path, MEDIA_JSON_PATCH, patch, detail), result);
+}
+
+struct error *client_update(struct client client, const char *path, enum detail detail,
+                            client_edit edit, void *context, cJSON **result)
+{
+    for (int tries = 1;; tries++) {
+        struct error *error = update_once(client, path, detail, edit, context, result);
+
+        if (!api_is_conflict(error) || tries == CONFLICT_TRIES)
+            return error;
+        error_free(error);
+        usleep(CONFLICT_PAUSE_US);
+    }
+}

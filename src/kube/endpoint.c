@@ -1,0 +1,188 @@
+#include "evenkeel/kube/endpoint.h"
+
+#include "evenkeel/base/clock.h"
+#include "evenkeel/base/list.h"
+#include "evenkeel/base/text.h"
+#include "evenkeel/kube/credentials.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <unistd.h>
+
+DEFINE_OWNED(CURLU, curl_url_cleanup)
+DEFINE_OWNED(char, curl_free)
+
+struct endpoint {
+    struct kube_config *config;
+    struct credentials credentials;
+    char *base_url;                /* with no slash at the end */
+    struct curl_slist *connect_to; /* the real address, where the URL has tls-server-name */
+    struct list sockets;           /* int *, one per open connection */
+};
+
+/* libcurl verifies the name in the URL, so the name goes there and the address beside it. */
+static struct error *use_server_name(struct endpoint *endpoint, CURLU *url)
+{
+    OWNED(curl_free) char *host = NULL;
+
+    curl_url_get(url, CURLUPART_HOST, &host, 0);
+    if (curl_url_set(url, CURLUPART_HOST, endpoint->config->tls_server_name, 0) != CURLUE_OK)
+        return error_new("tls-server-name is no host name");
+
+    OWNED(free) char *rule = text_format("::%s:", host);
+    endpoint->connect_to = must_allocate(curl_slist_append(NULL, rule));
+    return NULL;
+}
+
+static struct error *parse_server(struct endpoint *endpoint)
+{
+    OWNED(curl_url_cleanup) CURLU *url = must_allocate(curl_url());
+    OWNED(curl_free) char *text = NULL;
+
+    if (curl_url_set(url, CURLUPART_URL, endpoint->config->server, CURLU_DEFAULT_SCHEME))
+        return error_new("the server's address is no URL");
+    if (endpoint->config->tls_server_name)
+        TRY(use_server_name(endpoint, url));
+    curl_url_get(url, CURLUPART_URL, &text, 0);
+    if (!text_starts_with(text, "https://") && !text_starts_with(text, "http://"))
+        return error_new("the server's address must start with https:// or http://");
+    endpoint->base_url = text_copy_n(text, strlen(text) - (text_ends_with(text, "/") ? 1 : 0));
+    return NULL;
+}
+
+struct error *endpoint_new(struct kube_config *config, struct endpoint **out)
+{
+    OWNED(endpoint_free) struct endpoint *endpoint = xcalloc(1, sizeof *endpoint);
+
+    endpoint->config = config;
+    TRY(parse_server(endpoint));
+    TRY(credentials_refresh(&endpoint->credentials, config, clock_steady_ms()));
+    *out = TAKE(endpoint);
+    return NULL;
+}
+
+void endpoint_free(struct endpoint *endpoint)
+{
+    if (!endpoint)
+        return;
+    kube_config_free(endpoint->config);
+    credentials_done(&endpoint->credentials);
+    free(endpoint->base_url);
+    curl_slist_free_all(endpoint->connect_to);
+    list_clear(&endpoint->sockets, free);
+    free(endpoint);
+}
+
+static int note_socket(void *context, curl_socket_t descriptor, curlsocktype purpose)
+{
+    struct endpoint *endpoint = context;
+    int *copy = xmalloc(sizeof *copy);
+
+    (void)purpose;
+    *copy = descriptor;
+    list_add(&endpoint->sockets, copy);
+    return CURL_SOCKOPT_OK;
+}
+
+static int close_socket(void *context, curl_socket_t descriptor)
+{
+    struct endpoint *endpoint = context;
+
+    for (size_t i = endpoint->sockets.count; i-- > 0;)
+        if (*(int *)endpoint->sockets.items[i] == descriptor)
+            free(list_remove(&endpoint->sockets, i));
+    return close(descriptor);
+}
+
+static void set_pem(CURL *easy, CURLoption option, char *pem)
+{
+    if (!pem)
+        return;
+
+    struct curl_blob blob = {.data = pem, .len = strlen(pem), .flags = CURL_BLOB_COPY};
+    curl_easy_setopt(easy, option, &blob);
+}
+
+static void set_tls(const struct endpoint *endpoint, CURL *easy)
+{
+    const struct kube_config *config = endpoint->config;
+
+    curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, config->skip_verify ? 0L : 1L);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, config->skip_verify ? 0L : 2L);
+    if (config->ca_pem) {
+        /* Otherwise the system's roots stay trusted beside the cluster's. */
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+        curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
+        set_pem(easy, CURLOPT_CAINFO_BLOB, config->ca_pem);
+    }
+    set_pem(easy, CURLOPT_SSLCERT_BLOB, endpoint->credentials.certificate_pem);
+    set_pem(easy, CURLOPT_SSLKEY_BLOB, endpoint->credentials.key_pem);
+}
+
+struct error *endpoint_prepare(struct endpoint *endpoint, const char *path, CURL *easy,
+                               struct curl_slist **headers)
+{
+    OWNED(free) char *url = text_format("%s%s", endpoint->base_url, path);
+
+    TRY(credentials_refresh(&endpoint->credentials, endpoint->config, clock_steady_ms()));
+    curl_easy_setopt(easy, CURLOPT_URL, url);
+    curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
+    curl_easy_setopt(easy, CURLOPT_CONNECT_TO, endpoint->connect_to);
+    curl_easy_setopt(easy, CURLOPT_PROXY, endpoint->config->proxy_url);
+    curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, note_socket);
+    curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, endpoint);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, endpoint);
+    if (!text_starts_with(url, "https://"))
+        return NULL; /* like kubectl, never send credentials in the clear */
+
+    set_tls(endpoint, easy);
+    if (endpoint->credentials.authorization) {
+        OWNED(free)
+        char *header = text_format("Authorization: %s", endpoint->credentials.authorization);
+        *headers = must_allocate(curl_slist_append(*headers, header));
+    }
+    return NULL;
+}
+
+void endpoint_reject_credentials(struct endpoint *endpoint, int64_t sent_ms)
+{
+    credentials_reject(&endpoint->credentials, sent_ms);
+}
+
+/* The kernel knows this per connection; libcurl does not even say which one a request is on. */
+static int64_t silence_of_ms(int descriptor)
+{
+    struct tcp_info info = {0};
+    socklen_t size = sizeof info;
+
+    if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &size) != 0)
+        return 0;
+    return info.tcpi_state == TCP_ESTABLISHED ? info.tcpi_last_data_recv : 0;
+}
+
+int64_t endpoint_longest_silence_ms(const struct endpoint *endpoint)
+{
+    int64_t longest_ms = 0;
+
+    LIST_FOREACH (int, descriptor, &endpoint->sockets) {
+        int64_t silence_ms = silence_of_ms(*descriptor);
+        longest_ms = MAX(longest_ms, silence_ms);
+    }
+    return longest_ms;
+}
+
+bool endpoint_cut_silent(struct endpoint *endpoint, int64_t silence_ms)
+{
+    bool any = false;
+
+    LIST_FOREACH (int, descriptor, &endpoint->sockets) {
+        if (silence_of_ms(*descriptor) >= silence_ms) {
+            shutdown(*descriptor, SHUT_RDWR);
+            any = true;
+        }
+    }
+    return any;
+}

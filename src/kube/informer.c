@@ -1,0 +1,291 @@
+#include "evenkeel/kube/informer.h"
+
+#include "evenkeel/base/list.h"
+#include "evenkeel/base/lock.h"
+#include "evenkeel/base/map.h"
+#include "evenkeel/base/text.h"
+#include "evenkeel/kube/api_error.h"
+
+struct cached {
+    void *summary;
+    uint64_t version;
+    bool offered; /* and the watch has yet to catch up with it */
+    bool listed;  /* seen since the latest list began */
+};
+
+struct informer {
+    const struct resource *resource;
+    struct informer_handler handler;
+    struct watcher *watcher;
+
+    pthread_mutex_t mutex; /* held while handlers run, so that they see changes in order */
+    struct map objects;
+    struct map subscribers;
+    uint64_t version; /* the cache reflects every change up to this one */
+    bool listing;
+    enum informer_state state;
+    struct error *failure;
+};
+
+struct informer_pool {
+    struct transport *transport;
+    struct informer_handler handler;
+    pthread_mutex_t mutex;
+    struct list informers;
+};
+
+/* 0 for a server whose versions are no numbers. Whatever arrives last then counts as newest. */
+static uint64_t parse_version(const char *text)
+{
+    char *end = NULL;
+    uint64_t version = strtoull(text_or(text, "0"), &end, 10);
+
+    return *end == '\0' ? version : 0;
+}
+
+static uint64_t version_of(const cJSON *object)
+{
+    return parse_version(json_string(object, "metadata.resourceVersion"));
+}
+
+static char *key_of(const cJSON *object)
+{
+    return text_format("%s/%s", text_or(json_string(object, "metadata.namespace"), ""),
+                       text_or(json_string(object, "metadata.name"), ""));
+}
+
+static void cached_free(void *pointer)
+{
+    struct cached *cached = pointer;
+
+    if (cached)
+        shared_release(cached->summary);
+    free(cached);
+}
+
+static void store(struct informer *informer, const char *key, struct cached fresh)
+{
+    struct cached *cached = xmalloc(sizeof *cached);
+
+    *cached = fresh;
+    shared_retain(cached->summary);
+
+    struct cached *before = map_put(&informer->objects, key, cached);
+    informer->handler.changed(informer->handler.context, key, before ? before->summary : NULL,
+                              cached->summary, false);
+    cached_free(before);
+}
+
+static void evict(struct informer *informer, const char *key, const void *last_summary)
+{
+    const struct cached *before = map_get(&informer->objects, key);
+
+    informer->handler.changed(informer->handler.context, key, before ? before->summary : NULL,
+                              last_summary, true);
+    cached_free(map_remove(&informer->objects, key));
+}
+
+static void enter_state(struct informer *informer, enum informer_state state,
+                        const struct error *failure)
+{
+    bool same = state == informer->state &&
+                (!failure || text_equal(failure->message, informer->failure->message));
+
+    if (same)
+        return;
+    informer->state = state;
+    error_replace(&informer->failure, error_copy(failure));
+    MAP_FOREACH (subscriber, &informer->subscribers)
+        informer->handler.wake(informer->handler.context, subscriber->key);
+}
+
+static void on_listing(void *context)
+{
+    struct informer *informer = context;
+    LOCK(&informer->mutex);
+
+    /* A list is newer than all that came before it, even where a restore has set versions back. */
+    informer->listing = true;
+    informer->version = 0;
+    MAP_FOREACH (slot, &informer->objects) {
+        struct cached *cached = slot->value;
+
+        cached->offered = false;
+        cached->listed = false;
+    }
+}
+
+static void on_event(void *context, const cJSON *object, bool deleted)
+{
+    struct informer *informer = context;
+    OWNED(free) char *key = key_of(object);
+    OWNED(shared_release) void *summary = informer->handler.summarize(informer->resource, object);
+    uint64_t version = version_of(object);
+    LOCK(&informer->mutex);
+    const struct cached *cached = map_get(&informer->objects, key);
+
+    if (!informer->listing)
+        informer->version = version;
+    if (cached && cached->offered && version < cached->version)
+        return;
+    if (deleted)
+        evict(informer, key, summary);
+    else
+        store(informer, key, (struct cached){summary, version, .listed = true});
+}
+
+static void on_listed(void *context, const char *resource_version)
+{
+    struct informer *informer = context;
+    LOCK(&informer->mutex);
+
+    informer->listing = false;
+    informer->version = parse_version(resource_version);
+    MAP_FOREACH (slot, &informer->objects) {
+        const struct cached *cached = slot->value;
+        bool newer_than_list = cached->offered && cached->version > informer->version;
+
+        if (!cached->listed && !newer_than_list)
+            evict(informer, slot->key, cached->summary);
+    }
+    enter_state(informer, INFORMER_SYNCED, NULL);
+}
+
+static void on_failed(void *context, const struct error *error)
+{
+    struct informer *informer = context;
+    LOCK(&informer->mutex);
+
+    /* Through a passing failure the cache stays the best knowledge that there is. */
+    bool passing =
+        api_is_expired(error) || api_is_unreachable(error) ||
+        (informer->state == INFORMER_SYNCED && !api_is_not_found(error) && !api_is_refusal(error));
+
+    if (!passing)
+        enter_state(informer, INFORMER_FAILED, error);
+}
+
+struct informer *informer_new(struct transport *transport, struct watch_target target,
+                              struct informer_handler handler)
+{
+    struct informer *informer = xcalloc(1, sizeof *informer);
+
+    informer->resource = target.resource;
+    informer->handler = handler;
+    pthread_mutex_init(&informer->mutex, NULL);
+    informer->watcher = watcher_new(
+        transport, target,
+        (struct watch_handler){on_listing, on_event, on_listed, on_failed, .context = informer});
+    return informer;
+}
+
+void informer_free(struct informer *informer)
+{
+    if (!informer)
+        return;
+    watcher_free(informer->watcher);
+    map_clear(&informer->objects, cached_free);
+    map_done(&informer->subscribers);
+    error_free(informer->failure);
+    pthread_mutex_destroy(&informer->mutex);
+    free(informer);
+}
+
+enum informer_state informer_state(struct informer *informer, struct error **failure)
+{
+    LOCK(&informer->mutex);
+
+    error_replace(failure, error_copy(informer->failure));
+    return informer->state;
+}
+
+void *informer_get(struct informer *informer, const char *key)
+{
+    LOCK(&informer->mutex);
+    const struct cached *cached = map_get(&informer->objects, key);
+
+    return cached ? shared_retain(cached->summary) : NULL;
+}
+
+void informer_offer(struct informer *informer, const cJSON *object)
+{
+    OWNED(free) char *key = key_of(object);
+    OWNED(shared_release) void *summary = informer->handler.summarize(informer->resource, object);
+    uint64_t version = version_of(object);
+    LOCK(&informer->mutex);
+    const struct cached *cached = map_get(&informer->objects, key);
+    bool overtaken = version <= informer->version || (cached && version <= cached->version);
+
+    if (version == 0 || !overtaken)
+        store(informer, key, (struct cached){summary, version, .offered = true});
+}
+
+struct informer_pool *informer_pool_new(struct transport *transport,
+                                        struct informer_handler handler)
+{
+    struct informer_pool *pool = xcalloc(1, sizeof *pool);
+
+    pool->transport = transport;
+    pool->handler = handler;
+    pthread_mutex_init(&pool->mutex, NULL);
+    return pool;
+}
+
+void informer_pool_free(struct informer_pool *pool)
+{
+    if (!pool)
+        return;
+    LIST_FOREACH (struct informer, informer, &pool->informers)
+        informer_free(informer);
+    list_done(&pool->informers);
+    pthread_mutex_destroy(&pool->mutex);
+    free(pool);
+}
+
+static void add_subscriber(struct informer *informer, const char *subscriber)
+{
+    LOCK(&informer->mutex);
+
+    map_slot(&informer->subscribers, subscriber);
+}
+
+static size_t remove_subscriber(struct informer *informer, const char *subscriber)
+{
+    LOCK(&informer->mutex);
+
+    map_remove(&informer->subscribers, subscriber);
+    return map_count(&informer->subscribers);
+}
+
+static size_t position_in_pool(const struct informer_pool *pool, const struct resource *resource)
+{
+    size_t position = 0;
+
+    LIST_FOREACH (struct informer, informer, &pool->informers) {
+        if (informer->resource == resource)
+            break;
+        position++;
+    }
+    return position;
+}
+
+struct informer *informer_pool_subscribe(struct informer_pool *pool, struct watch_target target,
+                                         const char *subscriber)
+{
+    LOCK(&pool->mutex);
+    size_t position = position_in_pool(pool, target.resource);
+
+    if (position == pool->informers.count)
+        list_add(&pool->informers, informer_new(pool->transport, target, pool->handler));
+    add_subscriber(pool->informers.items[position], subscriber);
+    return pool->informers.items[position];
+}
+
+void informer_pool_unsubscribe(struct informer_pool *pool, struct informer *informer,
+                               const char *subscriber)
+{
+    LOCK(&pool->mutex);
+
+    if (informer && remove_subscriber(informer, subscriber) == 0)
+        informer_free(list_remove(&pool->informers, position_in_pool(pool, informer->resource)));
+}

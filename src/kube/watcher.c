@@ -1,0 +1,244 @@
+#include "evenkeel/kube/watcher.h"
+
+#include "evenkeel/base/clock.h"
+#include "evenkeel/base/log.h"
+#include "evenkeel/base/text.h"
+#include "evenkeel/kube/api_error.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define SHORTEST_WATCH_MS (300 * SECOND_MS)
+#define FIRST_BACKOFF_MS 400 /* jitter makes both of these up to twice as long */
+#define LONGEST_BACKOFF_MS (5 * SECOND_MS)
+#define HEALTHY_STREAM_MS SECOND_MS
+#define EVENT_LIMIT (32 * MIB)
+
+enum watcher_state {
+    WATCHER_NEEDS_LIST,
+    WATCHER_LISTING,  /* `position` is the token of the next page */
+    WATCHER_WATCHING, /* `position` is the last resourceVersion seen */
+};
+
+struct watcher {
+    struct transport *transport;
+    struct watch_target target;
+    struct watch_handler handler;
+    enum watcher_state state;
+    char *position;
+
+    struct request *request; /* in flight, with its call */
+    struct call *call;
+    int64_t requested_ms;
+    struct buffer partial_event;
+    struct error *stream_error;
+
+    struct timer resume;
+    unsigned failures;
+};
+
+static void resume(void *context);
+
+static void pause_after_failure(struct watcher *watcher)
+{
+    int64_t delay_ms = backoff_ms(FIRST_BACKOFF_MS, watcher->failures++, LONGEST_BACKOFF_MS);
+
+    loop_arm(transport_loop(watcher->transport), &watcher->resume, jitter_ms(delay_ms));
+}
+
+static void fail(struct watcher *watcher, const struct error *error)
+{
+    bool routine = api_is_expired(error) || api_is_not_found(error) || watcher->failures != 1;
+
+    /* One failure is how streams end; the second in a row is news; the rest repeat it. */
+    LOG(routine ? LOG_DEBUG : LOG_WARN, "watch interrupted", "kind", watcher->target.resource->kind,
+        "error", error->message);
+    if (watcher->state == WATCHER_LISTING || api_is_expired(error) || api_is_not_found(error) ||
+        api_is_refusal(error))
+        watcher->state = WATCHER_NEEDS_LIST;
+    if (watcher->handler.failed)
+        watcher->handler.failed(watcher->handler.context, error);
+    pause_after_failure(watcher);
+}
+
+static void take_page(struct watcher *watcher, const cJSON *page)
+{
+    const char *next_page = json_string(page, "metadata.continue");
+    const char *resource_version = json_string(page, "metadata.resourceVersion");
+    const cJSON *item = NULL;
+
+    if (watcher->target.page_size > 0) {
+        cJSON_ArrayForEach (item, json_member(page, "items"))
+            watcher->handler.event(watcher->handler.context, item, false);
+        if (!text_is_empty(next_page)) {
+            text_replace(&watcher->position, text_copy(next_page));
+            return;
+        }
+    }
+    watcher->state = WATCHER_WATCHING;
+    text_replace(&watcher->position, text_copy(resource_version));
+    if (watcher->handler.listed)
+        watcher->handler.listed(watcher->handler.context, resource_version);
+}
+
+static void page_finished(void *context, struct request *request)
+{
+    struct watcher *watcher = context;
+    OWNED(cJSON_Delete) cJSON *page = NULL;
+    OWNED(error_free) struct error *error = request_result(request, &page);
+
+    watcher->call = NULL;
+    request_free(TAKE(watcher->request));
+    if (error) {
+        fail(watcher, error);
+        return;
+    }
+    take_page(watcher, page);
+    loop_arm(transport_loop(watcher->transport), &watcher->resume, 0);
+}
+
+static struct error *take_event(struct watcher *watcher, const char *line, size_t length)
+{
+    OWNED(cJSON_Delete) cJSON *event = NULL;
+
+    TRY(json_parse(line, length, &event));
+
+    const char *type = json_string(event, "type");
+    const cJSON *object = json_member(event, "object");
+
+    if (text_equal(type, "ERROR"))
+        return api_error_from_status(object);
+    if (!text_equal(type, "BOOKMARK"))
+        watcher->handler.event(watcher->handler.context, object, text_equal(type, "DELETED"));
+    text_replace(&watcher->position, text_copy(json_string(object, "metadata.resourceVersion")));
+    return NULL;
+}
+
+static bool stream_received(void *context, const char *bytes, size_t length)
+{
+    struct watcher *watcher = context;
+    struct buffer *partial = &watcher->partial_event;
+
+    for (const char *end; !watcher->stream_error && (end = memchr(bytes, '\n', length));) {
+        size_t used = (size_t)(end - bytes) + 1;
+
+        buffer_add(partial, bytes, used);
+        watcher->stream_error = take_event(watcher, partial->data, partial->length);
+        buffer_done(partial);
+        bytes += used;
+        length -= used;
+    }
+    buffer_add(partial, bytes, length);
+    if (partial->length > EVENT_LIMIT && !watcher->stream_error)
+        watcher->stream_error = error_new("an event is larger than %zu MiB", EVENT_LIMIT / MIB);
+    return !watcher->stream_error;
+}
+
+static void stream_finished(void *context, struct request *request)
+{
+    struct watcher *watcher = context;
+    bool lasted = clock_steady_ms() - watcher->requested_ms >= HEALTHY_STREAM_MS;
+    OWNED(error_free)
+    struct error *error =
+        watcher->stream_error ? TAKE(watcher->stream_error) : TAKE(request->error);
+
+    if (lasted && request->code < HTTP_BAD_REQUEST)
+        watcher->failures = 0;
+    watcher->call = NULL;
+    request_free(TAKE(watcher->request));
+    buffer_done(&watcher->partial_event);
+
+    if (error)
+        fail(watcher, error);
+    else if (lasted)
+        resume(watcher);
+    else
+        pause_after_failure(watcher);
+}
+
+static struct request *new_request(const struct watcher *watcher, enum detail metadata_detail)
+{
+    const struct watch_target *target = &watcher->target;
+    OWNED(free) char *path = resource_path(target->resource, NULL, NULL);
+    struct request *request =
+        request_new("GET", path, target->metadata_only ? metadata_detail : DETAIL_FULL);
+
+    request_add_query(request, "labelSelector", target->selector);
+    return request;
+}
+
+static void request_page(struct watcher *watcher)
+{
+    OWNED(free) char *limit = text_format("%u", MAX(watcher->target.page_size, 1));
+    struct call_handler handler = {.finished = page_finished, .context = watcher};
+
+    watcher->request = new_request(watcher, DETAIL_METADATA_LIST);
+    request_add_query(watcher->request, "limit", limit);
+    request_add_query(watcher->request, "continue", watcher->position);
+    watcher->call = transport_start(watcher->transport, watcher->request, handler);
+}
+
+static void request_stream(struct watcher *watcher)
+{
+    int64_t duration_ms = jitter_ms(SHORTEST_WATCH_MS);
+    OWNED(free) char *seconds = text_format("%" PRId64, duration_ms / SECOND_MS);
+    struct call_handler handler = {stream_received, stream_finished, watcher};
+
+    watcher->request = new_request(watcher, DETAIL_METADATA);
+    request_add_query(watcher->request, "watch", "true");
+    request_add_query(watcher->request, "resourceVersion", watcher->position);
+    request_add_query(watcher->request, "allowWatchBookmarks", "true");
+    request_add_query(watcher->request, "timeoutSeconds", seconds);
+    watcher->request->timeout_ms = duration_ms + 10 * SECOND_MS;
+    watcher->call = transport_start(watcher->transport, watcher->request, handler);
+}
+
+static void resume(void *context)
+{
+    struct watcher *watcher = context;
+
+    if (watcher->state == WATCHER_NEEDS_LIST) {
+        watcher->state = WATCHER_LISTING;
+        text_replace(&watcher->position, NULL);
+        if (watcher->handler.listing)
+            watcher->handler.listing(watcher->handler.context);
+    }
+    watcher->requested_ms = clock_steady_ms();
+    if (watcher->state == WATCHER_LISTING)
+        request_page(watcher);
+    else
+        request_stream(watcher);
+}
+
+struct watcher *watcher_new(struct transport *transport, struct watch_target target,
+                            struct watch_handler handler)
+{
+    struct watcher *watcher = xcalloc(1, sizeof *watcher);
+
+    watcher->transport = transport;
+    watcher->target = target;
+    watcher->handler = handler;
+    watcher->resume = (struct timer){.fire = resume, .context = watcher};
+    loop_post(transport_loop(transport), resume, watcher);
+    return watcher;
+}
+
+static void stop(void *context)
+{
+    struct watcher *watcher = context;
+
+    transport_cancel(watcher->call);
+    loop_disarm(transport_loop(watcher->transport), &watcher->resume);
+}
+
+void watcher_free(struct watcher *watcher)
+{
+    if (!watcher)
+        return;
+    loop_call(transport_loop(watcher->transport), stop, watcher);
+    request_free(watcher->request);
+    buffer_done(&watcher->partial_event);
+    error_free(watcher->stream_error);
+    free(watcher->position);
+    free(watcher);
+}
