@@ -1,0 +1,35 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "evenkeel/apply/operation.h"
+
+/* Sends a request in the batch's next round. Its answer goes to `next`. */
+void operation_ask(struct operation *operation, struct request *request, continuation next);
+
+/* Metadata alone, unless the kind's health needs more. */
+enum detail operation_detail(const struct operation *operation);
+
+/* The usual last step: the answer is the object. */
+void operation_conclude(struct operation *operation, struct error **error, cJSON **answer);
+
+/* Keeps the answer as `live`. False, with an error in the outcome, if it is an error or the object
+ * is no longer the one that the operation was decided on. */
+bool operation_take_live(struct operation *operation, struct error **error, cJSON **answer);
+
+/* The resourceVersion on which a write is conditional. */
+const char *operation_condition(const struct operation *operation);
+
+void apply_start(struct operation *operation);
+void apply_send(struct operation *operation);
+void inspect_start(struct operation *operation);
+void look_up_start(struct operation *operation);
+void mark_start(struct operation *operation);
+void release_start(struct operation *operation);
+void delete_start(struct operation *operation);
+void delete_with_start(struct operation *operation);
+
+/* Tries to get past what the server said against an apply. False if there is nothing to try. */
+bool remedy_start(struct operation *operation, const struct error *error);
+
+/* Rewords an error so that it can be shown. */
+void explain_error(struct error *error, const struct kind_rules *rules);

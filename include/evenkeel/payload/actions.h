@@ -1,0 +1,34 @@
+/* Actions and their prerequisites. */
+#pragma once
+
+#include "evenkeel/base/json.h"
+
+#define ACTION_LIMIT 64
+
+struct action {
+    char *name;
+    uint64_t needs; /* bit N stands for action N */
+    int64_t timeout_ms;
+    bool wait;
+    unsigned depth; /* the longest chain of prerequisites below it */
+};
+
+struct actions {
+    struct action *at;
+    size_t count;
+    unsigned char order[ACTION_LIMIT]; /* each action after all that it needs */
+};
+
+/* Reads an array shaped like a Stack's spec.actions. Refuses unknown names and cycles. */
+MUST_USE struct error *actions_parse(const cJSON *array, struct actions *actions);
+
+/* In the same shape, with nothing left to defaults. */
+cJSON *actions_to_json(const struct actions *actions);
+
+bool action_needs(const struct action *action, size_t other);
+
+/* The actions that `index` needs, directly or not, as bits. */
+uint64_t actions_before(const struct actions *actions, size_t index);
+
+void actions_done(struct actions *actions);
+DEFINE_OWNED_VALUE(actions_done)

@@ -1,0 +1,48 @@
+/* All that evenkeel keeps of a live object: some two hundred bytes, shared and never changed. */
+#pragma once
+
+#include "evenkeel/kube/resource.h"
+#include "evenkeel/payload/kinds.h"
+
+enum prune_wish {
+    PRUNE_UNSAID,
+    PRUNE_ALLOWED,
+    PRUNE_FORBIDDEN,
+};
+
+struct observation {
+    const struct resource *resource;
+
+    /* None is NULL; what the object lacks is "". */
+    const char *uid;
+    const char *resource_version;
+    const char *owner;  /* the Stack that its annotation names */
+    const char *rival;  /* another tool that claims it */
+    const char *writer; /* the other field manager that wrote last */
+    const char *health_message;
+
+    /* Whoever changes or removes a field that we applied takes it out of our managedFields entry,
+     * so drift needs no diff. `applied` covers that entry and the generation. `fingerprint` adds
+     * the rest that makes an object suspect. A write to its status changes neither. */
+    uint64_t applied;
+    uint64_t fingerprint;
+
+    enum health_state health;
+    enum prune_wish prune;
+    bool serving;
+    bool finished;
+    bool terminating;
+    bool labelled;
+    bool held;
+    bool replace;
+    bool applied_by_us;
+    bool we_hold_replicas;
+    bool scaled_by_other;
+};
+
+/* Release it with shared_release(). `object` may be metadata alone where the kind has no health
+ * rule. */
+struct observation *observation_new(const struct resource *resource, const cJSON *object);
+
+/* Whether a planner could tell the two apart. */
+bool observation_differs(const struct observation *a, const struct observation *b);

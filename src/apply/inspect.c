@@ -1,0 +1,144 @@
+/* Why an object is not healthy, where its own status does not say. This is all a best effort: the
+ * account may have no right to read Pods. */
+#include "evenkeel/apply/steps.h"
+
+#include "evenkeel/base/text.h"
+#include "evenkeel/payload/marks.h"
+
+#define PODS_EXAMINED "100"
+#define REVISION_LABEL "controller-revision-hash"
+
+static void add_expression(struct buffer *selector, const cJSON *expression)
+{
+    const char *key = text_or(json_string(expression, "key"), "");
+    const char *relation = json_string(expression, "operator");
+    const cJSON *values = json_member(expression, "values");
+    const cJSON *value = NULL;
+
+    if (!values || !values->child) {
+        buffer_printf(selector, ",%s%s", text_equal(relation, "Exists") ? "" : "!", key);
+        return;
+    }
+    buffer_printf(selector, ",%s %s (", key, text_equal(relation, "In") ? "in" : "notin");
+    cJSON_ArrayForEach (value, values)
+        buffer_printf(selector, "%s%s", text_or(value->valuestring, ""), value->next ? "," : ")");
+}
+
+static char *selector_of(const cJSON *workload)
+{
+    OWNED(buffer_done) struct buffer selector = {0};
+    const cJSON *spec = json_get(workload, "spec.selector");
+    const cJSON *labels = json_member(spec, "matchLabels");
+    const cJSON *term = NULL;
+
+    /* A ReplicationController has its labels right in the selector. */
+    cJSON_ArrayForEach (term, (labels ? labels : spec))
+        if (cJSON_IsString(term))
+            buffer_printf(&selector, ",%s=%s", term->string, term->valuestring);
+    cJSON_ArrayForEach (term, json_member(spec, "matchExpressions"))
+        add_expression(&selector, term);
+    return selector.length > 0 ? text_copy(selector.data + 1) : NULL;
+}
+
+/* A StatefulSet waits for an unready Pod even after its template has moved on, so the Pod of a
+ * revision that failed would block the rollback for ever. */
+static bool is_stuck(const cJSON *pod, const cJSON *set)
+{
+    const char *revision = object_label(pod, REVISION_LABEL);
+
+    return json_integer(set, "status.observedGeneration", 0) ==
+               json_integer(set, "metadata.generation", -1) &&
+           json_find(json_get(pod, "metadata.ownerReferences"), "uid",
+                     json_string(set, "metadata.uid")) &&
+           revision && !text_equal(revision, json_string(set, "status.updateRevision")) &&
+           !text_equal(revision, json_string(set, "status.currentRevision")) &&
+           !condition_is(pod, "Ready", "True") && !json_get(pod, "metadata.deletionTimestamp");
+}
+
+static void stuck_pod_deleted(struct operation *operation, struct error **error, cJSON **answer)
+{
+    (void)answer;
+    if (*error)
+        text_replace(&operation->outcome.trouble,
+                     text_format("a Pod of the failed revision is stuck: %s", (*error)->message));
+}
+
+static void delete_pod(struct operation *operation, const cJSON *pod)
+{
+    OWNED(free)
+    char *path =
+        resource_path(&resource_pods, operation->namespace, json_string(pod, "metadata.name"));
+    OWNED(cJSON_Delete) cJSON *options = cJSON_CreateObject();
+    struct request *request = request_new("DELETE", path, DETAIL_METADATA);
+
+    json_set_string(json_ensure_object(options, "preconditions"), "uid",
+                    json_string(pod, "metadata.uid"));
+    request_set_body(request, MEDIA_JSON, options);
+    operation_ask(operation, request, stuck_pod_deleted);
+}
+
+static void got_pods(struct operation *operation, struct error **error, cJSON **answer)
+{
+    bool unstick = operation->may_delete_stuck_pods && kind_is(operation->rules, KIND_STICKY_PODS);
+    const cJSON *pod = NULL;
+
+    (void)error;
+    cJSON_ArrayForEach (pod, json_member(*answer, "items")) {
+        if (!json_string(pod, "metadata.name") || json_get(pod, "metadata.deletionTimestamp"))
+            continue;
+        if (!operation->outcome.trouble)
+            operation->outcome.trouble = text_copy(pod_trouble(pod));
+        if (unstick && !operation->request && is_stuck(pod, operation->live))
+            delete_pod(operation, pod);
+    }
+}
+
+static void ask_for_pods(struct operation *operation)
+{
+    OWNED(free) char *path = resource_path(&resource_pods, operation->namespace, NULL);
+    OWNED(free) char *selector = selector_of(operation->live);
+
+    if (!selector)
+        return;
+
+    struct request *request = request_new("GET", path, DETAIL_FULL);
+    request_add_query(request, "labelSelector", selector);
+    request_add_query(request, "limit", PODS_EXAMINED);
+    operation_ask(operation, request, got_pods);
+}
+
+static void got_storage_classes(struct operation *operation, struct error **error, cJSON **answer)
+{
+    const cJSON *class = json_find(json_member(*answer, "items"), "metadata.name",
+                                   json_string(operation->live, "spec.storageClassName"));
+
+    operation->outcome.error = TAKE(*error);
+    operation->outcome.excused =
+        text_equal(json_string(class, "volumeBindingMode"), "WaitForFirstConsumer") &&
+        !object_annotation(operation->live, "volume.kubernetes.io/selected-node");
+}
+
+/* A claim that waits for its first consumer binds only after a later action has run. Only its class
+ * says so, and an account limited to a namespace cannot read that, so the operator does. */
+static void ask_for_storage_classes(struct operation *operation)
+{
+    operation->as_operator = true;
+    operation_ask(operation,
+                  request_new("GET", "/apis/storage.k8s.io/v1/storageclasses", DETAIL_FULL),
+                  got_storage_classes);
+}
+
+static void got_object(struct operation *operation, struct error **error, cJSON **answer)
+{
+    if (!operation_take_live(operation, error, answer))
+        return;
+    if (kind_is(operation->rules, KIND_CLAIM))
+        ask_for_storage_classes(operation);
+    else
+        ask_for_pods(operation);
+}
+
+void inspect_start(struct operation *operation)
+{
+    operation_ask(operation, request_new("GET", operation->path, DETAIL_FULL), got_object);
+}

@@ -1,0 +1,200 @@
+#include "evenkeel/payload/manifest.h"
+
+#include "evenkeel/base/codec.h"
+#include "evenkeel/base/text.h"
+#include "evenkeel/base/yaml.h"
+
+#include <string.h>
+
+#define UTF8_MARK "\xef\xbb\xbf"
+#define WHITE_SPACE " \t\r\n"
+#define TAR_MAGIC_OFFSET 257
+
+/* What is left to read. The text ends with a line feed and a NUL. */
+struct reading {
+    const char *at;
+    const char *end;
+    size_t line;
+    size_t *budget;
+    manifest_visitor visit;
+    void *context;
+};
+
+struct error *payload_too_large(void)
+{
+    return error_new("the payload passes the limit of %zu MiB", PAYLOAD_BYTE_LIMIT / MIB);
+}
+
+static struct error *at_line(struct error *error, size_t line)
+{
+    return line > 0 ? error_wrap(error, "line %zu", line) : error;
+}
+
+static bool is_list(const cJSON *document)
+{
+    const cJSON *items = json_member(document, "items");
+
+    return (cJSON_IsArray(items) || cJSON_IsNull(items)) &&
+           text_ends_with(json_string(document, "kind"), "List");
+}
+
+/* The items of a typed list, such as a RoleList, need not repeat their kind. */
+static void inherit_type(cJSON *item, const cJSON *list)
+{
+    const char *list_kind = json_string(list, "kind");
+    OWNED(free) char *kind = text_copy_n(list_kind, strlen(list_kind) - strlen("List"));
+
+    if (!cJSON_IsObject(item) || json_member(item, "kind") || json_member(item, "apiVersion"))
+        return;
+    json_set_string(item, "kind", kind);
+    json_set_string(item, "apiVersion", json_string(list, "apiVersion"));
+}
+
+struct error *manifest_read_document(cJSON *document, size_t line, manifest_visitor visit,
+                                     void *context)
+{
+    cJSON *item = NULL;
+
+    if (yaml_line(document) > 0)
+        line = yaml_line(document);
+    if (cJSON_IsNull(document))
+        return NULL;
+    if (!cJSON_IsObject(document))
+        return at_line(error_new("expected a Kubernetes object, but found %s",
+                                 cJSON_IsArray(document) ? "a bare list" : "plain text"),
+                       line);
+    if (!is_list(document))
+        return at_line(visit(context, document, line), line);
+
+    cJSON_ArrayForEach (item, json_member(document, "items")) {
+        inherit_type(item, document);
+        TRY(manifest_read_document(item, line, visit, context));
+    }
+    return NULL;
+}
+
+static void move_to(struct reading *reading, const char *position)
+{
+    for (; reading->at < position; reading->at++)
+        reading->line += *reading->at == '\n';
+}
+
+/* How far cJSON may read, which builds its whole tree before anyone can count it. */
+static const char *json_horizon(const struct reading *reading)
+{
+    const char *at = reading->at;
+
+    for (size_t values = 0; at < reading->end && values < YAML_VALUE_LIMIT; at++)
+        values += *at == ',' || *at == '[' || *at == '{';
+    return at;
+}
+
+/* Stops at the first thing that is not JSON, and leaves that to be read as YAML. */
+static struct error *read_json_documents(struct reading *reading)
+{
+    const char *horizon = reading->at;
+
+    for (const char *start; *(start = reading->at + strspn(reading->at, WHITE_SPACE)) == '{';) {
+        size_t used = 0;
+
+        move_to(reading, start);
+        OWNED(cJSON_Delete)
+        cJSON *document =
+            horizon > start ? json_parse_first(start, (size_t)(horizon - start), &used) : NULL;
+        if (!document) {
+            const char *tried = horizon;
+
+            horizon = json_horizon(reading);
+            if (horizon <= tried)
+                return NULL;
+            continue;
+        }
+        if (used >= *reading->budget)
+            return payload_too_large();
+        *reading->budget -= used;
+        json_canonicalize(document);
+        TRY(manifest_read_document(document, reading->line, reading->visit, reading->context));
+        move_to(reading, start + used);
+    }
+    return NULL;
+}
+
+static struct error *visit_yaml_document(void *context, cJSON *document)
+{
+    const struct reading *reading = context;
+
+    return manifest_read_document(document, reading->line, reading->visit, reading->context);
+}
+
+static const char *next_line(const struct reading *reading, const char *line)
+{
+    return (const char *)memchr(line, '\n', (size_t)(reading->end - line)) + 1;
+}
+
+static bool is_separator(const char *line)
+{
+    return strncmp(line, "---", 3) == 0 && strchr("#\r\n", line[3 + strspn(line + 3, " \t")]);
+}
+
+/* Split before parsing, as kubectl does. That is why files joined by `cat` may each keep their
+ * byte-order mark. */
+static struct error *read_yaml_documents(struct reading *reading)
+{
+    while (reading->at < reading->end) {
+        struct yaml_options options = {.first_line = reading->line, .budget = reading->budget};
+        const char *stop = reading->at;
+
+        while (stop < reading->end && !is_separator(stop))
+            stop = next_line(reading, stop);
+
+        OWNED(error_free)
+        struct error *error =
+            stop == reading->at ? NULL
+                                : yaml_read(reading->at, (size_t)(stop - reading->at), options,
+                                            visit_yaml_document, reading);
+        if (error)
+            return *reading->budget == 0 ? payload_too_large() : TAKE(error);
+        move_to(reading, stop < reading->end ? next_line(reading, stop) : stop);
+    }
+    return NULL;
+}
+
+static bool has_bytes_at(const struct buffer *text, size_t offset, const char *bytes)
+{
+    return text->length >= offset + strlen(bytes) &&
+           memcmp(text->data + offset, bytes, strlen(bytes)) == 0;
+}
+
+static struct error *decode(const char *bytes, size_t length, struct buffer *text)
+{
+    if (gzip_detect(bytes, length))
+        TRY(gzip_decompress(bytes, length, UNPACKED_BYTE_LIMIT, text));
+    else
+        buffer_add(text, bytes, length);
+
+    if (has_bytes_at(text, TAR_MAGIC_OFFSET, "ustar") && strlen(text->data) < TAR_MAGIC_OFFSET)
+        return error_new("this is a tar archive: store the manifests themselves, plain or gzipped");
+    if (has_bytes_at(text, 0, "\xff\xfe") || has_bytes_at(text, 0, "\xfe\xff")) {
+        OWNED(buffer_done) struct buffer wide = *text;
+
+        *text = (struct buffer){0};
+        TRY(utf16_decode(wide.data, wide.length, text));
+    }
+    if (has_bytes_at(text, 0, UTF8_MARK))
+        buffer_drop_front(text, strlen(UTF8_MARK));
+    if (text->length == 0 || text->data[text->length - 1] != '\n')
+        buffer_add_text(text, "\n"); /* as kubectl does, and it shows in a final block scalar */
+    return NULL;
+}
+
+struct error *manifest_read(const char *bytes, size_t length, size_t *budget,
+                            manifest_visitor visit, void *context)
+{
+    OWNED(buffer_done) struct buffer text = {0};
+
+    TRY(decode(bytes, length, &text));
+
+    struct reading reading = {text.data, text.data + text.length, 1, budget, visit, context};
+    TRY(read_json_documents(&reading));
+    return read_yaml_documents(&reading);
+}
