@@ -1,0 +1,38 @@
+/* Where the watches leave word for a Stack, and queue it. Thread-safe. A Stack is known by its
+ * "NAMESPACE/NAME", and gets mail from its first inbox_take() until inbox_close(). */
+#pragma once
+
+#include "evenkeel/base/map.h"
+#include "evenkeel/payload/observation.h"
+#include "evenkeel/runtime/workqueue.h"
+
+enum news {
+    NEWS_OBJECTS = 0,      /* every pass looks at those anyway */
+    NEWS_INPUT = 1 << 0,   /* the Stack or one of its sources */
+    NEWS_STORAGE = 1 << 1, /* a Secret with its state was deleted */
+};
+
+struct mail {
+    unsigned news;
+    struct map job_endings; /* key to struct observation */
+};
+
+void mail_done(struct mail *mail);
+DEFINE_OWNED_VALUE(mail_done)
+
+struct inbox;
+
+struct inbox *inbox_new(struct workqueue *queue);
+void inbox_free(struct inbox *inbox);
+
+struct mail inbox_take(struct inbox *inbox, const char *owner);
+void inbox_close(struct inbox *inbox, const char *owner);
+
+void inbox_post(struct inbox *inbox, const char *owner, unsigned news);
+void inbox_post_to_all(struct inbox *inbox, unsigned news);
+void inbox_post_job_ending(struct inbox *inbox, const char *key, const struct observation *job);
+
+/* Sources, by their object keys. Follow one before reading it, so that no change is missed. */
+void inbox_follow_source(struct inbox *inbox, const char *owner, const char *source);
+void inbox_unfollow_sources(struct inbox *inbox, const char *owner);
+void inbox_post_source_change(struct inbox *inbox, const char *source);

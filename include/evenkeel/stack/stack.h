@@ -1,0 +1,74 @@
+/* One Stack as the operator holds it, and the stages of a pass. Only the worker that has the
+ * Stack's key touches it. */
+#pragma once
+
+#include "evenkeel/kube/discovery.h"
+#include "evenkeel/kube/informer.h"
+#include "evenkeel/stack/inbox.h"
+#include "evenkeel/stack/plan.h"
+#include "evenkeel/stack/store.h"
+
+/* Shared by all Stacks. */
+struct services {
+    struct client client; /* as the operator */
+    struct discovery *discovery;
+    struct informer_pool *informers;
+    struct inbox *inbox;
+};
+
+struct stack {
+    const struct services *services;
+    char *owner; /* "NAMESPACE/NAME" */
+    struct model model;
+    struct store store;
+    struct event_recorder events;
+
+    int64_t read_ms;     /* when to read the Stack and resolve its sources again */
+    int64_t interval_ms; /* when the current interval began */
+    struct digest input; /* that the desired revision was rendered from */
+
+    struct map watches; /* by "GROUP/Kind"; see observe.c */
+    unsigned sweep;
+    int64_t rebind_ms; /* when to ask again for a kind that cannot be watched */
+
+    cJSON *status; /* as last read or written */
+    int64_t report_due_ms;
+    bool waits_for_listing;
+
+    int64_t outage_ms; /* the last one that has been allowed for */
+    bool replaced;     /* by a new Stack of the same name */
+    bool churned;      /* it has used much memory for a moment */
+};
+
+struct stack *stack_new(const struct services *services, const char *owner);
+void stack_free(struct stack *stack);
+
+/* reconcile.c: one pass. `gone` says that there is no such Stack any more. */
+MUST_USE struct error *stack_reconcile(struct stack *stack, int64_t *come_back_ms, bool *gone);
+
+/* resolve.c: sets the model's desired revision, or what is in its way, from the whole Stack. */
+MUST_USE struct error *stack_resolve(struct stack *stack, cJSON *document);
+
+/* observe.c: gives every object of the model its kind and its live state. */
+void stack_observe(struct stack *stack);
+void stack_stop_observing(struct stack *stack);
+const struct resource *watched_resource(const struct tracked *object);
+struct informer *watching_informer(const struct tracked *object);
+
+/* execute.c: takes the steps as the Stack's account. The error is that the server was unreachable;
+ * any other is the affair of one object. */
+MUST_USE struct error *stack_execute(struct stack *stack, const struct plan *plan);
+
+/* report.c */
+void stack_send_notices(struct stack *stack);
+MUST_USE struct error *stack_report(struct stack *stack, const struct plan *plan);
+MUST_USE struct error *stack_report_blocked(struct stack *stack, const char *reason,
+                                            const char *message);
+
+/* finalize.c */
+MUST_USE struct error *stack_add_finalizer(struct stack *stack);
+MUST_USE struct error *stack_note_circumstances(struct stack *stack);
+MUST_USE struct error *stack_finalize(struct stack *stack);
+
+char *stack_path(const struct stack *stack);
+void stack_read_clocks(struct stack *stack);

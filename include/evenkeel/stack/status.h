@@ -1,0 +1,17 @@
+/* A Stack's status, as a function of the model and the plan. Equal states give equal JSON, which is
+ * why a Stack at rest is not written to. */
+#pragma once
+
+#include "evenkeel/stack/plan.h"
+
+/* `previous` may be NULL. It gives the conditions that have not changed their transition times. */
+cJSON *status_build(struct model *model, const struct plan *plan, const cJSON *previous);
+
+/* For when the ledger cannot be had: `previous`, with Ready saying why. */
+cJSON *status_blocked(const struct model *model, const char *reason, const char *message,
+                      const cJSON *previous);
+
+/* conditions.c */
+cJSON *conditions_build(struct model *model, const struct plan *plan, const cJSON *previous);
+cJSON *conditions_blocked(const struct model *model, const char *reason, const char *message,
+                          const cJSON *previous);

@@ -1,0 +1,122 @@
+#include "evenkeel/stack/blobs.h"
+
+#include "evenkeel/base/codec.h"
+#include "evenkeel/base/text.h"
+#include "evenkeel/kube/api_error.h"
+
+#include <inttypes.h>
+
+#define PART_LIMIT 512
+
+char *state_secret_name(const struct stack_spec *spec, const char *suffix)
+{
+    return text_format("evenkeel.%s.%s", spec->name, suffix);
+}
+
+static char *part_name(const struct stack_spec *spec, const struct blob *blob, int64_t part)
+{
+    OWNED(free) char *suffix = text_format("%.20s-%" PRId64, digest_hex(&blob->digest), part);
+
+    return state_secret_name(spec, suffix);
+}
+
+struct error *state_secret_create(struct client client, const struct stack_spec *spec,
+                                  const char *name, cJSON *data, bool immutable)
+{
+    OWNED(free) char *path = resource_path(&resource_secrets, spec->namespace, NULL);
+    OWNED(cJSON_Delete) cJSON *secret = cJSON_CreateObject();
+    cJSON *metadata = json_ensure_object(secret, "metadata");
+    struct request *request = request_new("POST", path, DETAIL_METADATA);
+
+    json_set_string(metadata, "name", name);
+    json_set_string(json_ensure_object(metadata, "labels"), LABEL_STATE_OF, spec->name);
+    json_set_string(secret, "type", STATE_SECRET_TYPE);
+    json_set(secret, "immutable", cJSON_CreateBool(immutable));
+    json_set(secret, "data", data);
+    request_set_body(request, MEDIA_JSON, secret);
+    return client_run(client, request, NULL);
+}
+
+struct error *state_secrets_list(struct client client, const struct stack_spec *spec,
+                                 struct map *names)
+{
+    OWNED(free) char *collection = resource_path(&resource_secrets, spec->namespace, NULL);
+    OWNED(free)
+    char *path = text_format("%s?fieldSelector=type%%3D%s", collection, STATE_SECRET_TYPE);
+    OWNED(free) char *selector = text_format(LABEL_STATE_OF "=%s", spec->name);
+    OWNED(free) char *prefix = state_secret_name(spec, "");
+    OWNED(cJSON_Delete) cJSON *secrets = NULL;
+    const cJSON *secret = NULL;
+
+    TRY(client_list(client, path, selector, DETAIL_METADATA_LIST, &secrets));
+    cJSON_ArrayForEach (secret, secrets)
+        if (text_starts_with(json_string(secret, "metadata.name"), prefix))
+            map_slot(names, json_string(secret, "metadata.name"));
+    return NULL;
+}
+
+struct error *state_secrets_delete(struct client client, const struct stack_spec *spec,
+                                   const struct map *names)
+{
+    MAP_FOREACH (name, names) {
+        OWNED(free) char *path = resource_path(&resource_secrets, spec->namespace, name->key);
+        OWNED(error_free)
+        struct error *error =
+            client_run(client, request_new("DELETE", path, DETAIL_METADATA), NULL);
+
+        if (error && !api_is_not_found(error))
+            return TAKE(error);
+    }
+    return NULL;
+}
+
+struct error *blob_write(struct client client, const struct stack_spec *spec,
+                         const struct buffer *bytes, struct blob *written)
+{
+    struct blob blob = {.digest = digest_of(bytes->data, bytes->length)};
+
+    for (size_t offset = 0; offset < bytes->length; offset += BLOB_PART_SIZE) {
+        OWNED(free) char *name = part_name(spec, &blob, blob.parts++);
+        OWNED(free)
+        char *encoded =
+            base64_encode(bytes->data + offset, MIN(BLOB_PART_SIZE, bytes->length - offset));
+        cJSON *data = cJSON_CreateObject();
+
+        json_set_string(data, "part", encoded);
+
+        OWNED(error_free) struct error *error = state_secret_create(client, spec, name, data, true);
+        if (error && !api_is_conflict(error))
+            return TAKE(error);
+    }
+    *written = blob;
+    return NULL;
+}
+
+struct error *blob_read(struct client client, const struct stack_spec *spec,
+                        const struct blob *blob, struct buffer *bytes)
+{
+    for (int64_t part = 0; part < MIN(blob->parts, PART_LIMIT); part++) {
+        OWNED(free) char *name = part_name(spec, blob, part);
+        OWNED(free) char *path = resource_path(&resource_secrets, spec->namespace, name);
+        OWNED(cJSON_Delete) cJSON *secret = NULL;
+
+        TRY(client_get(client, path, DETAIL_FULL, &secret));
+        TRY(base64_decode(text_or(json_string(secret, "data.part"), ""), bytes));
+    }
+    if (!text_equal(digest_of(bytes->data, bytes->length).text, blob->digest.text))
+        return error_with_code(HTTP_NOT_FOUND, "its Secrets are damaged");
+    return NULL;
+}
+
+bool blob_claim_parts(const struct stack_spec *spec, const struct blob *blob, struct map *names)
+{
+    bool complete = true;
+
+    for (int64_t part = 0; part < MIN(blob->parts, PART_LIMIT); part++) {
+        OWNED(free) char *name = part_name(spec, blob, part);
+
+        complete &= map_has(names, name);
+        map_remove(names, name);
+    }
+    return complete;
+}

@@ -1,0 +1,139 @@
+#include "evenkeel/stack/inbox.h"
+
+#include "evenkeel/base/lock.h"
+
+struct box {
+    struct mail mail;
+    struct map sources;
+};
+
+struct inbox {
+    struct workqueue *queue;
+    pthread_mutex_t mutex;
+    struct map boxes;     /* by owner */
+    struct map followers; /* source to a struct map of owners */
+};
+
+void mail_done(struct mail *mail)
+{
+    map_clear(&mail->job_endings, shared_release);
+}
+
+struct inbox *inbox_new(struct workqueue *queue)
+{
+    struct inbox *inbox = xcalloc(1, sizeof *inbox);
+
+    inbox->queue = queue;
+    pthread_mutex_init(&inbox->mutex, NULL);
+    return inbox;
+}
+
+void inbox_free(struct inbox *inbox)
+{
+    if (!inbox)
+        return;
+    MAP_FOREACH (slot, &inbox->boxes)
+        inbox_close(inbox, slot->key);
+    pthread_mutex_destroy(&inbox->mutex);
+    free(inbox);
+}
+
+static void *ensure(struct map *map, const char *key, size_t size)
+{
+    struct map_slot *slot = map_slot(map, key);
+
+    if (!slot->value)
+        slot->value = xcalloc(1, size);
+    return slot->value;
+}
+
+struct mail inbox_take(struct inbox *inbox, const char *owner)
+{
+    LOCK(&inbox->mutex);
+    struct box *box = ensure(&inbox->boxes, owner, sizeof *box);
+    struct mail mail = box->mail;
+
+    box->mail = (struct mail){0};
+    return mail;
+}
+
+void inbox_close(struct inbox *inbox, const char *owner)
+{
+    inbox_unfollow_sources(inbox, owner);
+
+    LOCK(&inbox->mutex);
+    OWNED(free) struct box *box = map_remove(&inbox->boxes, owner);
+    if (box)
+        mail_done(&box->mail);
+}
+
+static struct box *post(struct inbox *inbox, const char *owner, unsigned news)
+{
+    struct box *box = map_get(&inbox->boxes, owner);
+
+    if (box) {
+        box->mail.news |= news;
+        workqueue_add(inbox->queue, owner);
+    }
+    return box;
+}
+
+void inbox_post(struct inbox *inbox, const char *owner, unsigned news)
+{
+    LOCK(&inbox->mutex);
+
+    post(inbox, owner, news);
+}
+
+void inbox_post_to_all(struct inbox *inbox, unsigned news)
+{
+    LOCK(&inbox->mutex);
+
+    MAP_FOREACH (slot, &inbox->boxes)
+        post(inbox, slot->key, news);
+}
+
+void inbox_post_job_ending(struct inbox *inbox, const char *key, const struct observation *job)
+{
+    LOCK(&inbox->mutex);
+    struct box *box = post(inbox, job->owner, NEWS_OBJECTS);
+
+    if (box)
+        shared_release(map_put(&box->mail.job_endings, key, shared_retain((void *)job)));
+}
+
+void inbox_follow_source(struct inbox *inbox, const char *owner, const char *source)
+{
+    LOCK(&inbox->mutex);
+    struct box *box = ensure(&inbox->boxes, owner, sizeof *box);
+
+    map_slot(&box->sources, source);
+    map_slot(ensure(&inbox->followers, source, sizeof(struct map)), owner);
+}
+
+void inbox_unfollow_sources(struct inbox *inbox, const char *owner)
+{
+    LOCK(&inbox->mutex);
+    struct box *box = map_get(&inbox->boxes, owner);
+
+    if (!box)
+        return;
+    MAP_FOREACH (source, &box->sources) {
+        struct map *owners = map_get(&inbox->followers, source->key);
+
+        map_remove(owners, owner);
+        if (map_count(owners) == 0)
+            free(map_remove(&inbox->followers, source->key));
+    }
+    map_done(&box->sources);
+}
+
+void inbox_post_source_change(struct inbox *inbox, const char *source)
+{
+    LOCK(&inbox->mutex);
+    const struct map *owners = map_get(&inbox->followers, source);
+
+    if (owners)
+        MAP_FOREACH (owner, owners)
+            post(inbox, owner->key, NEWS_INPUT);
+}

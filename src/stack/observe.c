@@ -1,0 +1,199 @@
+/* Ties a Stack's kinds to the shared watches, and reads its objects' states from them. */
+#include "evenkeel/stack/stack.h"
+
+#include "evenkeel/base/clock.h"
+#include "evenkeel/base/text.h"
+#include "evenkeel/kube/api_error.h"
+#include "evenkeel/payload/key.h"
+#include "evenkeel/payload/marks.h"
+
+#define FIRST_REBIND_MS 25
+#define SLOWEST_REBIND_MS (10 * SECOND_MS)
+
+/* A page is one tree in memory. */
+#define METADATA_PAGE 500
+#define OBJECT_PAGE 100
+#define SCHEMA_PAGE 10
+
+struct watch {
+    struct kind_view view; /* first, so that an object's `kind` leads back here */
+    const struct resource *resource;
+    struct informer *informer;
+    unsigned failures;
+    int64_t failed_ms;
+    unsigned sweep;
+};
+
+const struct resource *watched_resource(const struct tracked *object)
+{
+    return ((const struct watch *)object->kind)->resource;
+}
+
+struct informer *watching_informer(const struct tracked *object)
+{
+    return ((const struct watch *)object->kind)->informer;
+}
+
+static void unbind(struct stack *stack, struct watch *watch)
+{
+    informer_pool_unsubscribe(stack->services->informers, TAKE(watch->informer), stack->owner);
+    text_replace(&watch->view.definition_key, NULL);
+    watch->resource = NULL;
+}
+
+static void drop(struct stack *stack, const char *type)
+{
+    struct watch *watch = map_remove(&stack->watches, type);
+
+    unbind(stack, watch);
+    error_free(watch->view.problem);
+    free(watch);
+}
+
+void stack_stop_observing(struct stack *stack)
+{
+    map_clear(&stack->model.objects, tracked_free);
+    MAP_FOREACH (slot, &stack->watches)
+        drop(stack, slot->key);
+}
+
+static struct watch_target target_for(const struct resource *resource, const char *type)
+{
+    const struct kind_rules *rules = kind_rules_for(type);
+    struct watch_target target = {resource, LABEL_STACK, !rules->health, METADATA_PAGE};
+
+    if (rules->health)
+        target.page_size = kind_is(rules, KIND_SCHEMA) ? SCHEMA_PAGE : OBJECT_PAGE;
+    return target;
+}
+
+static void bind_watch(struct stack *stack, struct watch *watch, const char *type,
+                       const char *api_version)
+{
+    OWNED(free) char *group = key_group(type);
+    OWNED(free) char *kind = key_kind(type);
+    struct kind_view *view = &watch->view;
+
+    error_replace(&view->problem, discovery_find_any_version(stack->services->discovery,
+                                                             api_version, kind, &watch->resource));
+    if (view->problem) {
+        view->sight = api_is_not_found(view->problem) ? SIGHT_UNSERVED : SIGHT_NONE;
+        return;
+    }
+
+    OWNED(free) char *definition = text_format("%s.%s", watch->resource->plural, group);
+    view->definition_key =
+        key_for(resource_definitions.api_version, resource_definitions.kind, NULL, definition);
+    watch->informer = informer_pool_subscribe(stack->services->informers,
+                                              target_for(watch->resource, type), stack->owner);
+}
+
+/* False if the kind is not served at this version any more. */
+static bool read_state(struct watch *watch)
+{
+    struct kind_view *view = &watch->view;
+    enum informer_state state = informer_state(watch->informer, &view->problem);
+
+    view->sight = state == INFORMER_SYNCED ? SIGHT_WATCHED : SIGHT_LISTING;
+    if (state == INFORMER_SYNCED)
+        watch->failures = 0;
+    if (state != INFORMER_FAILED || api_is_not_found(view->problem))
+        return state != INFORMER_FAILED;
+    view->sight = SIGHT_UNWATCHED;
+    view->problem = error_wrap(view->problem, "the operator cannot watch its kind");
+    return true;
+}
+
+static int64_t rebind_time_ms(const struct watch *watch)
+{
+    if (watch->failures == 0)
+        return 0;
+    return watch->failed_ms + backoff_ms(FIRST_REBIND_MS, watch->failures - 1, SLOWEST_REBIND_MS);
+}
+
+static void refresh(struct stack *stack, struct watch *watch, const char *type,
+                    const char *api_version)
+{
+    const struct model *model = &stack->model;
+
+    if (watch->informer && read_state(watch))
+        return;
+    if (watch->failed_ms < model->unblocked_ms)
+        watch->failures = 0;
+    if (rebind_time_ms(watch) <= model->now_ms) {
+        if (watch->resource)
+            discovery_forget(stack->services->discovery, watch->resource->api_version);
+        unbind(stack, watch);
+        bind_watch(stack, watch, type, api_version);
+        watch->failures++;
+        watch->failed_ms = model->now_ms;
+        if (watch->informer && read_state(watch))
+            return;
+    }
+    stack->rebind_ms = MIN(stack->rebind_ms, rebind_time_ms(watch));
+}
+
+static struct watch *use_watch(struct stack *stack, const char *type, const char *api_version)
+{
+    struct map_slot *slot = map_slot(&stack->watches, type);
+
+    if (!slot->value)
+        slot->value = xcalloc(1, sizeof(struct watch));
+
+    struct watch *watch = slot->value;
+    if (watch->sweep != stack->sweep)
+        refresh(stack, watch, type, api_version);
+    watch->sweep = stack->sweep;
+    return watch;
+}
+
+static void observe_object(struct stack *stack, const char *key, const char *api_version)
+{
+    struct tracked *object = model_object(&stack->model, key);
+    const struct watch *watch = (const struct watch *)object->kind;
+
+    if (object->sweep == stack->sweep)
+        return;
+    object->sweep = stack->sweep;
+    if (!watch || watch->sweep != stack->sweep) {
+        OWNED(free) char *type = key_type(key);
+
+        watch = use_watch(stack, type, api_version);
+        object->kind = &watch->view;
+    }
+    tracked_observe(object,
+                    watch->informer ? informer_get(watch->informer, key_location(key)) : NULL,
+                    stack->owner);
+}
+
+static void observe_revision(struct stack *stack, struct revision *revision)
+{
+    MAP_FOREACH (type, &revision->types) {
+        const struct item *sample = type->value;
+        const struct watch *watch = use_watch(stack, type->key, sample->api_version);
+
+        if (watch->resource && !watch->resource->namespaced)
+            revision_make_cluster_scoped(revision, type->key);
+    }
+    LIST_FOREACH (struct item, item, &revision->items)
+        observe_object(stack, item->key, item->api_version);
+}
+
+void stack_observe(struct stack *stack)
+{
+    struct model *model = &stack->model;
+
+    stack->sweep++;
+    stack->rebind_ms = NEVER_MS;
+    MAP_FOREACH (slot, &model->revisions)
+        observe_revision(stack, slot->value);
+    MAP_FOREACH (slot, &model->ledger->inventory)
+        observe_object(stack, slot->key, ((struct inventory_entry *)slot->value)->api_version);
+
+    MAP_FOREACH (slot, &model->objects)
+        if (((struct tracked *)slot->value)->sweep != stack->sweep)
+            tracked_free(map_remove(&model->objects, slot->key));
+    MAP_FOREACH (slot, &stack->watches)
+        if (((struct watch *)slot->value)->sweep != stack->sweep)
+            drop(stack, slot->key);
+}

@@ -1,0 +1,192 @@
+#include "evenkeel/stack/operator.h"
+
+#include "evenkeel/base/clock.h"
+#include "evenkeel/base/lock.h"
+#include "evenkeel/base/text.h"
+#include "evenkeel/payload/key.h"
+#include "evenkeel/payload/marks.h"
+#include "evenkeel/runtime/controller.h"
+#include "evenkeel/stack/blobs.h"
+#include "evenkeel/stack/stack.h"
+
+#define STACK_PAGE 100
+
+struct stack_operator {
+    struct services services;
+    struct workqueue *queue;
+    struct controller *controller;
+    struct informer *stack_informer;
+    struct watcher *config_map_watcher;
+    struct watcher *secret_watcher;
+
+    pthread_mutex_t mutex;
+    struct map stacks;
+};
+
+static void *summarize_stack(const struct resource *resource, const cJSON *object)
+{
+    uint64_t *trigger = shared_new(sizeof *trigger);
+
+    (void)resource;
+    *trigger = spec_trigger(object);
+    return trigger;
+}
+
+static void stack_changed(void *context, const char *owner, const void *before, const void *after,
+                          bool gone)
+{
+    struct stack_operator *self = context;
+
+    if (before && !gone && *(const uint64_t *)before == *(const uint64_t *)after)
+        return;
+    inbox_post(self->services.inbox, owner, NEWS_INPUT);
+    workqueue_add(self->queue, owner); /* a new Stack has no inbox yet */
+}
+
+static void *summarize_object(const struct resource *resource, const cJSON *object)
+{
+    return observation_new(resource, object);
+}
+
+static void object_changed(void *context, const char *location, const void *summary_before,
+                           const void *summary_after, bool gone)
+{
+    struct inbox *inbox = ((struct stack_operator *)context)->services.inbox;
+    const struct observation *before = summary_before;
+    const struct observation *after = summary_after;
+
+    if (before && !gone && !observation_differs(before, after))
+        return;
+    if (after->finished) {
+        OWNED(free) char *group = api_version_group(after->resource->api_version);
+        OWNED(free) char *key = text_format("%s/%s/%s", group, after->resource->kind, location);
+
+        inbox_post_job_ending(inbox, key, after);
+    }
+    inbox_post(inbox, after->owner, NEWS_OBJECTS);
+    if (before && !text_equal(before->owner, after->owner))
+        inbox_post(inbox, before->owner, NEWS_OBJECTS);
+}
+
+static void wake_stack(void *context, const char *owner)
+{
+    inbox_post(((struct stack_operator *)context)->services.inbox, owner, NEWS_OBJECTS);
+}
+
+static void source_changed(struct inbox *inbox, const struct resource *resource,
+                           const cJSON *object)
+{
+    OWNED(free)
+    char *key = key_new("", resource->kind, json_string(object, "metadata.namespace"),
+                        text_or(json_string(object, "metadata.name"), ""));
+
+    inbox_post_source_change(inbox, key);
+}
+
+static void config_map_changed(void *inbox, const cJSON *object, bool deleted)
+{
+    (void)deleted;
+    source_changed(inbox, &resource_config_maps, object);
+}
+
+static void secret_changed(void *inbox, const cJSON *object, bool deleted)
+{
+    const char *namespace = json_string(object, "metadata.namespace");
+    const char *stack = object_label(object, LABEL_STATE_OF);
+
+    source_changed(inbox, &resource_secrets, object);
+    if (deleted && namespace && stack) {
+        OWNED(free) char *owner = text_format("%s/%s", namespace, stack);
+
+        inbox_post(inbox, owner, NEWS_STORAGE);
+    }
+}
+
+/* These watches keep nothing to compare with, so after a gap anything may have changed. */
+static void sources_listed(void *inbox, const char *resource_version)
+{
+    (void)resource_version;
+    inbox_post_to_all(inbox, NEWS_INPUT | NEWS_STORAGE);
+}
+
+static struct watcher *watch_sources(struct stack_operator *self, const struct resource *resource,
+                                     void (*changed)(void *, const cJSON *, bool))
+{
+    struct watch_target target = {.resource = resource, .metadata_only = true};
+    struct watch_handler handler = {
+        .event = changed,
+        .listed = sources_listed,
+        .context = self->services.inbox,
+    };
+
+    return watcher_new(self->services.client.transport, target, handler);
+}
+
+static struct stack *find_stack(struct stack_operator *self, const char *owner)
+{
+    LOCK(&self->mutex);
+    struct map_slot *slot = map_slot(&self->stacks, owner);
+
+    if (!slot->value)
+        slot->value = stack_new(&self->services, owner);
+    return slot->value;
+}
+
+static struct stack *detach_stack(struct stack_operator *self, const char *owner)
+{
+    LOCK(&self->mutex);
+
+    return map_remove(&self->stacks, owner);
+}
+
+static struct error *reconcile(void *context, const char *owner, int64_t *come_back_ms)
+{
+    struct stack_operator *self = context;
+    bool gone = false;
+    struct error *error = stack_reconcile(find_stack(self, owner), come_back_ms, &gone);
+
+    if (gone) {
+        inbox_close(self->services.inbox, owner);
+        stack_free(detach_stack(self, owner));
+    }
+    return error;
+}
+
+struct stack_operator *stack_operator_start(struct transport *transport, unsigned workers)
+{
+    struct stack_operator *self = xcalloc(1, sizeof *self);
+    struct informer_handler objects = {summarize_object, object_changed, wake_stack, self};
+    struct informer_handler stacks = {summarize_stack, stack_changed, wake_stack, self};
+
+    pthread_mutex_init(&self->mutex, NULL);
+    self->queue = workqueue_new(clock_steady_ms);
+    self->services = (struct services){
+        .client = {.transport = transport},
+        .discovery = discovery_new(transport),
+        .informers = informer_pool_new(transport, objects),
+        .inbox = inbox_new(self->queue),
+    };
+    self->config_map_watcher = watch_sources(self, &resource_config_maps, config_map_changed);
+    self->secret_watcher = watch_sources(self, &resource_secrets, secret_changed);
+    self->stack_informer = informer_new(
+        transport, (struct watch_target){&resource_stacks, NULL, true, STACK_PAGE}, stacks);
+    self->controller = controller_start("stack", self->queue, workers, reconcile, self);
+    return self;
+}
+
+void stack_operator_stop(struct stack_operator *self)
+{
+    controller_stop(self->controller);
+    informer_free(self->stack_informer);
+    watcher_free(self->config_map_watcher);
+    watcher_free(self->secret_watcher);
+    MAP_FOREACH (slot, &self->stacks)
+        stack_free(slot->value);
+    map_done(&self->stacks);
+    informer_pool_free(self->services.informers);
+    discovery_free(self->services.discovery);
+    inbox_free(self->services.inbox);
+    workqueue_free(self->queue);
+    pthread_mutex_destroy(&self->mutex);
+    free(self);
+}

@@ -1,0 +1,208 @@
+/* A pass: load, resolve, observe, decide, commit the ledger, execute, report. */
+#include "evenkeel/stack/stack.h"
+
+#include "evenkeel/base/clock.h"
+#include "evenkeel/base/text.h"
+#include "evenkeel/kube/api_error.h"
+
+#include <malloc.h>
+
+/* The queue's own delays grow to many minutes, which is too long to leave drift after an outage. */
+#define LONGEST_RETRY_MS (15 * SECOND_MS)
+
+static void read_mail(struct stack *stack)
+{
+    OWNED(mail_done) struct mail mail = inbox_take(stack->services->inbox, stack->owner);
+
+    if (mail.news & NEWS_INPUT)
+        stack->read_ms = 0;
+    stack->store.needs_audit |= (mail.news & NEWS_STORAGE) != 0;
+    MAP_FOREACH (slot, &mail.job_endings) {
+        struct tracked *job = map_get(&stack->model.objects, slot->key);
+
+        if (job) {
+            shared_release(job->job_ending);
+            job->job_ending = TAKE(slot->value);
+        }
+    }
+}
+
+static void take_spec(struct stack *stack, const cJSON *document)
+{
+    struct model *model = &stack->model;
+    struct stack_spec *old = model->spec;
+
+    model->spec = spec_new(document);
+    cJSON_Delete(stack->status);
+    stack->status = cJSON_Duplicate(json_member(document, "status"), true);
+    if (!old) {
+        model->repairs = json_integer(stack->status, "drift.repairs", 0);
+        model->last_repair = cJSON_Duplicate(json_get(stack->status, "drift.last"), true);
+    }
+    if (!old || model->now_ms >= stack->interval_ms + model->spec->interval_ms ||
+        !spec_keeps_objects_alike(old, model->spec)) {
+        model_verify_all(model);
+        stack->interval_ms = model->now_ms;
+        stack->store.needs_audit = true;
+    }
+    spec_free(old);
+}
+
+/* `document` stays NULL if nothing calls for reading the Stack again. */
+static struct error *read_stack(struct stack *stack, cJSON **document, bool *gone)
+{
+    const struct stack_spec *known = stack->model.spec;
+    OWNED(free) char *path = stack_path(stack);
+
+    if (known && !known->deleting && stack->model.now_ms < stack->read_ms)
+        return NULL;
+
+    OWNED(error_free)
+    struct error *error = client_get(stack->services->client, path, DETAIL_FULL, document);
+    if (error && !api_is_not_found(error))
+        return TAKE(error);
+
+    /* A new Stack of the same name inherits the stored state, but nothing from memory. */
+    *gone = error || (known && !text_equal(known->uid, json_string(*document, "metadata.uid")));
+    stack->replaced = *gone && !error;
+    if (!*gone)
+        take_spec(stack, *document);
+    return NULL;
+}
+
+/* For state that cannot be read. That passes by itself only if the server is at fault. */
+static struct error *give_up_on_state(struct stack *stack, struct error *error)
+{
+    const struct model *model = &stack->model;
+
+    if (!error || api_is_unreachable(error) || error->code >= HTTP_SERVER_ERROR)
+        return error;
+    if (model->spec->deleting && (model_orphans(model) || model->losing_namespace)) {
+        error_free(error);
+        return stack_finalize(stack);
+    }
+    error_free(stack_report_blocked(stack, "StateUnreadable", error->message));
+    return error;
+}
+
+static struct error *load_and_resolve(struct stack *stack, cJSON *document)
+{
+    struct model *model = &stack->model;
+    struct client client = stack->services->client;
+
+    if (!model->ledger) {
+        model_reset_stopwatches(model);
+        TRY(give_up_on_state(stack, store_load_ledger(&stack->store, client, model)));
+    }
+    if (!model->ledger)
+        return NULL; /* it has been finalized */
+    if (document && !model->spec->deleting)
+        TRY(stack_resolve(stack, document));
+    if (document)
+        stack->read_ms = stack->interval_ms + model->spec->interval_ms;
+    return give_up_on_state(stack, store_load_needed(client, model));
+}
+
+static void observe(struct stack *stack)
+{
+    int64_t outage_ms = transport_last_outage_ms(stack->services->client.transport);
+
+    stack_observe(stack);
+    stack_read_clocks(stack);
+    if (outage_ms != stack->outage_ms)
+        model_reset_stopwatches(&stack->model);
+    stack->outage_ms = outage_ms;
+}
+
+/* What could not be stored did not happen: the next pass starts from the stored ledger. */
+static struct error *commit(struct stack *stack)
+{
+    struct model *model = &stack->model;
+    struct error *error = store_commit(&stack->store, stack->services->client, model);
+
+    /* Deleting announces nothing, and a namespace that is being deleted accepts no Secret. */
+    if (model->spec->deleting && api_is_refusal(error))
+        error_replace(&error, NULL);
+    if (!error)
+        return NULL;
+
+    ledger_free(TAKE(model->ledger));
+    list_clear(&model->notices, notice_free);
+    if (api_is_refusal(error) && model->desired) {
+        /* Go on maintaining what there is, and try the new revision again later. */
+        model->desired = NULL;
+        obstacle_set(&model->unresolved, "StateNotStored", text_copy(error->message));
+        stack->input = (struct digest){0};
+        stack->read_ms = MIN(stack->read_ms, model->now_ms + model->spec->retry_delay_ms);
+    } else if (api_is_refusal(error)) {
+        error_free(stack_report_blocked(stack, "StateNotStored", error->message));
+    }
+    return error;
+}
+
+static struct error *tidy_up(struct stack *stack)
+{
+    struct client client = stack->services->client;
+
+    if (stack->churned)
+        malloc_trim(0);
+    stack->churned = false;
+    if (!stack->store.needs_audit || stack->model.spec->deleting)
+        return NULL;
+    TRY(error_wrap(store_audit(&stack->store, client, &stack->model), "cannot check the state"));
+    return commit(stack);
+}
+
+static int64_t next_pass_ms(const struct stack *stack, const struct plan *plan)
+{
+    int64_t due_ms = MIN(plan->wake_ms, MIN(stack->read_ms, stack->rebind_ms));
+
+    if (plan_is_busy(plan))
+        return stack->model.now_ms;
+    if (plan->steps.count > 0)
+        due_ms = MIN(due_ms, stack->model.verify_ms);
+    return stack->report_due_ms != 0 ? MIN(due_ms, stack->report_due_ms) : due_ms;
+}
+
+static struct error *run_pass(struct stack *stack, cJSON *document, int64_t *come_back_ms)
+{
+    struct model *model = &stack->model;
+    OWNED(plan_done) struct plan plan = {0};
+
+    TRY(model->spec->deleting ? stack_note_circumstances(stack) : stack_add_finalizer(stack));
+    TRY(load_and_resolve(stack, document));
+    if (!model->spec->has_finalizer)
+        return NULL;
+    observe(stack);
+    decide(model, &plan);
+    if (model->spec->deleting && map_count(&model->ledger->inventory) == 0)
+        return stack_finalize(stack);
+    TRY(commit(stack));
+    if (!plan_is_busy(&plan))
+        TRY(tidy_up(stack));
+    TRY(stack_execute(stack, &plan));
+    TRY(stack_report(stack, &plan));
+    *come_back_ms = next_pass_ms(stack, &plan);
+    return NULL;
+}
+
+struct error *stack_reconcile(struct stack *stack, int64_t *come_back_ms, bool *gone)
+{
+    OWNED(cJSON_Delete) cJSON *document = NULL;
+
+    stack_read_clocks(stack);
+    read_mail(stack);
+
+    struct error *error = read_stack(stack, &document, gone);
+    const struct stack_spec *spec = stack->model.spec;
+    if (!error && !*gone && (spec->has_finalizer || !spec->deleting))
+        error = run_pass(stack, document, come_back_ms);
+
+    if (stack->replaced)
+        *come_back_ms = stack->model.now_ms;
+    if (error)
+        *come_back_ms = clock_steady_ms() + LONGEST_RETRY_MS;
+    if (api_is_not_found(error))
+        stack->read_ms = 0; /* it may be the Stack itself that is gone */
+    return error;
+}

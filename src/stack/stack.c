@@ -1,0 +1,42 @@
+#include "evenkeel/stack/stack.h"
+
+#include "evenkeel/base/clock.h"
+#include "evenkeel/base/text.h"
+
+#include <string.h>
+
+struct stack *stack_new(const struct services *services, const char *owner)
+{
+    struct stack *stack = xcalloc(1, sizeof *stack);
+
+    stack->services = services;
+    stack->owner = text_copy(owner);
+    return stack;
+}
+
+void stack_free(struct stack *stack)
+{
+    if (!stack)
+        return;
+    stack_stop_observing(stack);
+    model_done(&stack->model);
+    store_done(&stack->store);
+    event_recorder_done(&stack->events);
+    cJSON_Delete(stack->status);
+    free(stack->owner);
+    free(stack);
+}
+
+char *stack_path(const struct stack *stack)
+{
+    size_t length = strcspn(stack->owner, "/");
+    OWNED(free) char *namespace = text_copy_n(stack->owner, length);
+
+    return resource_path(&resource_stacks, namespace, stack->owner + length + 1);
+}
+
+void stack_read_clocks(struct stack *stack)
+{
+    stack->model.now_ms = clock_steady_ms();
+    stack->model.wall_ms = clock_wall_ms();
+}

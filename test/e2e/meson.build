@@ -1,0 +1,1 @@
+executable('read-manifest', 'read_manifest.c', dependencies: core)
