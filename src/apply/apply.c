@@ -21,22 +21,42 @@ static void free_pointers(struct list *pointers)
 }
 DEFINE_OWNED_VALUE(free_pointers)
 
+static void strip_bookkeeping(cJSON *object)
+{
+    cJSON *metadata = json_member(object, "metadata");
+
+    json_remove(metadata, "managedFields");
+    json_remove(metadata, "resourceVersion");
+}
+
+/* The apply was conditional, so any new version is our doing. But that may be no more than a change
+ * of who holds a field, and a dry run makes no version. Where the live object is at hand, it tells.
+ */
+static bool has_changed(struct operation *operation, cJSON *answer)
+{
+    if (!operation->seen || operation->first_error)
+        return true;
+    if (!operation->live)
+        return !text_equal(operation->outcome.seen->resource_version,
+                           operation_condition(operation));
+    strip_bookkeeping(operation->live);
+    strip_bookkeeping(answer);
+    json_canonicalize(operation->live);
+    json_canonicalize(answer);
+
+    OWNED(free) char *before = json_print(operation->live);
+    OWNED(free) char *after = json_print(answer);
+    return !text_equal(before, after);
+}
+
 static void applied(struct operation *operation, struct error **error, cJSON **answer)
 {
-    struct outcome *outcome = &operation->outcome;
-
     if (*error && operation->seen && !operation->first_error && remedy_start(operation, *error)) {
         operation->first_error = TAKE(*error);
         return;
     }
     operation_conclude(operation, error, answer);
-    if (!outcome->seen || !operation->seen)
-        outcome->changed = outcome->seen != NULL;
-    else if (operation->verb == VERB_DRY_RUN)
-        outcome->changed = outcome->seen->applied != operation->seen->applied;
-    else
-        outcome->changed =
-            !text_equal(outcome->seen->resource_version, operation_condition(operation));
+    operation->outcome.changed = operation->outcome.seen && has_changed(operation, *answer);
 }
 
 void apply_send(struct operation *operation)
@@ -48,8 +68,8 @@ void apply_send(struct operation *operation)
     if (operation->seen)
         json_set_string(metadata, "uid", operation->seen->uid);
 
-    struct request *request =
-        request_new_apply(operation->path, operation->manifest, operation_detail(operation));
+    enum detail detail = operation->live ? DETAIL_FULL : operation_detail(operation);
+    struct request *request = request_new_apply(operation->path, operation->manifest, detail);
     if (operation->verb == VERB_DRY_RUN)
         request_add_query(request, "dryRun", "All");
     operation_ask(operation, request, applied);
@@ -134,7 +154,7 @@ void apply_start(struct operation *operation)
     if (!operation->resource->namespaced)
         json_remove(json_member(operation->manifest, "metadata"), "namespace");
 
-    if (operation->seen && may_have_to_yield(operation))
+    if (operation->seen && (operation->compares || may_have_to_yield(operation)))
         operation_ask(operation, request_new("GET", operation->path, DETAIL_FULL), got_live);
     else
         apply_send(operation);

@@ -77,8 +77,8 @@ static bool overrule(cJSON *patch, const cJSON *manifest, const char *field)
 }
 
 /* An apply merges, and the blend of our fields with others' or with defaults can be invalid: two
- * ports of one name, or `Recreate` beside a `rollingUpdate`. */
-static bool overrule_live_fields(struct operation *operation, const struct error *error)
+ * ports of one name, or `Recreate` beside a `rollingUpdate`. NULL if that cannot be the cause. */
+static cJSON *overruling_patch(const struct operation *operation, const struct error *error)
 {
     OWNED(cJSON_Delete) cJSON *patch = cJSON_CreateObject();
     const cJSON *cause = NULL;
@@ -86,28 +86,42 @@ static bool overrule_live_fields(struct operation *operation, const struct error
     cJSON_ArrayForEach (cause, json_get(error->status, "details.causes")) {
         const char *field = text_or(json_string(cause, "field"), "");
 
-        if (text_starts_with(field, "metadata") || !overrule(patch, operation->manifest, field))
-            return false;
+        if (text_starts_with(field, "metadata") || text_starts_with(field, "status") ||
+            !overrule(patch, operation->manifest, field))
+            return NULL;
     }
-    if (!patch->child)
-        return false;
-    ask_to_patch(operation, patch, rewrite_entries);
-    return true;
+    return patch->child ? TAKE(patch) : NULL;
 }
 
-static void creation_tried(struct operation *operation, struct error **error, cJSON **answer)
+/* Validation comes first, so "already exists" means that nothing else is wrong. A Service trips
+ * over the ports and the address that it holds itself. */
+static bool could_be_created(const struct error *error)
+{
+    return !error || api_is_conflict(error) || text_contains(error->message, "already allocated");
+}
+
+static void overrule_if_valid(struct operation *operation, struct error **error, cJSON **answer)
+{
+    OWNED(cJSON_Delete) cJSON *patch = overruling_patch(operation, operation->first_error);
+
+    (void)answer;
+    /* Being forbidden to create a second one, as by a quota, says nothing against the manifest. */
+    if (could_be_created(*error) || api_is_forbidden(*error))
+        ask_to_patch(operation, patch, rewrite_entries);
+    else
+        give_up(operation, error);
+}
+
+static void replace_if_valid(struct operation *operation, struct error **error, cJSON **answer)
 {
     (void)answer;
-    /* Validation comes first, so "already exists" means that nothing else is wrong. A Service
-     * trips over the ports and the address that the old one will give back. */
-    operation->outcome.replaceable =
-        !*error || api_is_conflict(*error) || text_contains((*error)->message, "already allocated");
+    operation->outcome.replaceable = could_be_created(*error);
     operation->outcome.error =
         operation->outcome.replaceable ? error_copy(operation->first_error) : TAKE(*error);
 }
 
-/* Nothing is deleted for the sake of a replacement that the server would refuse. */
-static void try_creation(struct operation *operation)
+/* Nothing is deleted or overruled for the sake of a manifest that is invalid on its own. */
+static void try_on_its_own(struct operation *operation, continuation next)
 {
     OWNED(free) char *path = resource_path(operation->resource, operation->namespace, NULL);
     struct request *request = request_new("POST", path, DETAIL_METADATA);
@@ -117,21 +131,23 @@ static void try_creation(struct operation *operation)
     json_remove(metadata, "resourceVersion");
     request_add_query(request, "dryRun", "All");
     request_set_body(request, MEDIA_JSON, operation->manifest);
-    operation_ask(operation, request, creation_tried);
+    operation_ask(operation, request, next);
 }
 
 bool remedy_start(struct operation *operation, const struct error *error)
 {
+    OWNED(cJSON_Delete)
+    cJSON *patch = error->code == HTTP_INVALID ? overruling_patch(operation, error) : NULL;
+
     if (api_is_immutable(error)) {
         if (operation->may_replace)
-            try_creation(operation);
-        return operation->may_replace;
-    }
-    if (text_contains(error->message, "convert CR to an invalid group/version")) {
+            try_on_its_own(operation, replace_if_valid);
+    } else if (patch) {
+        try_on_its_own(operation, overrule_if_valid);
+    } else if (text_contains(error->message, "convert CR to an invalid group/version")) {
         /* Our entry names a version that its CRD no longer has. */
         operation_ask(operation, request_new("GET", operation->path, DETAIL_METADATA),
                       rewrite_entries);
-        return true;
     }
-    return error->code == HTTP_INVALID && overrule_live_fields(operation, error);
+    return operation->request != NULL;
 }

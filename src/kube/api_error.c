@@ -3,6 +3,8 @@
 #include "evenkeel/base/json.h"
 #include "evenkeel/base/text.h"
 
+#include <string.h>
+
 struct error *api_error_from_status(const cJSON *status)
 {
     struct error *error =
@@ -56,9 +58,14 @@ bool api_is_forbidden(const struct error *error)
 
 bool api_lacks_right(const struct error *error)
 {
-    return api_is_forbidden(error) &&
-           text_contains_one_of(words_of(error),
-                                CHOICES("\" cannot ", "is attempting to grant RBAC permissions"));
+    /* Matched closely: a policy's denial is a 403 too, and may quote a Secret. */
+    const char *words = api_is_forbidden(error) ? text_or(words_of(error), "") : "";
+    const char *verdict = strstr(words, "forbidden: ");
+
+    return (text_starts_with(verdict, "forbidden: User \"") &&
+            text_contains(verdict, "\" cannot ")) ||
+           (text_starts_with(verdict, "forbidden: user \"") &&
+            text_contains(verdict, "is attempting to grant RBAC permissions"));
 }
 
 bool api_is_expired(const struct error *error)
@@ -69,10 +76,8 @@ bool api_is_expired(const struct error *error)
 
 bool api_is_unreachable(const struct error *error)
 {
-    bool from_a_gateway = error && error->code > HTTP_SERVER_ERROR && !error->status;
-
     return has_code(error, API_NO_ANSWER) || has_code(error, HTTP_TOO_MANY_REQUESTS) ||
-           has_code(error, HTTP_UNAUTHORIZED) || from_a_gateway;
+           has_code(error, HTTP_UNAUTHORIZED);
 }
 
 bool api_is_schema_mismatch(const struct error *error)
@@ -97,7 +102,7 @@ bool api_is_immutable(const struct error *error)
     /* Validation has no code for this, and each kind has its own words. */
     return has_code(error, HTTP_INVALID) &&
            text_contains_one_of(words_of(error),
-                                CHOICES("immutable", "may not change", "cannot change",
+                                CHOICES(" immutable", "may not change", "cannot change",
                                         "may not be changed", "updates to statefulset spec",
                                         "field cannot be updated"));
 }

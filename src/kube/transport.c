@@ -156,6 +156,10 @@ static void transfer_finished(void *context, CURLcode result)
     }
     request->code = response_code(call);
 
+    /* The core API is never handed on to another server, so this is a load balancer's answer. */
+    if (request->code > HTTP_SERVER_ERROR && text_starts_with(request->path, "/api/"))
+        call->transport->last_outage_ms = clock_steady_ms();
+
     int64_t delay_ms = resend_delay_ms(call, request->code);
     if (delay_ms >= 0) {
         drop_transfer(call);

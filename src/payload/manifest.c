@@ -148,10 +148,10 @@ static struct error *read_yaml_documents(struct reading *reading)
             stop = next_line(reading, stop);
 
         OWNED(error_free)
-        struct error *error =
-            stop == reading->at ? NULL
-                                : yaml_read(reading->at, (size_t)(stop - reading->at), options,
-                                            visit_yaml_document, reading);
+        struct error *error = stop == reading->at
+                                  ? NULL
+                                  : yaml_read(reading->at, (size_t)(stop - reading->at), options,
+                                              visit_yaml_document, reading);
         if (error)
             return *reading->budget == 0 ? payload_too_large() : TAKE(error);
         move_to(reading, stop < reading->end ? next_line(reading, stop) : stop);

@@ -56,7 +56,7 @@ void planner_keep_looking(struct planner *planner, const struct goal *goal)
     int64_t due_ms =
         object->looked_up_ms + backoff_ms(FIRST_LOOK_MS, object->look_ups, SLOWEST_LOOK_MS);
 
-    if (!object->looked_up)
+    if (!object->looked_up && object->kind->sight == SIGHT_WATCHED)
         return;
     if (due_ms <= planner->model->now_ms || object->looked_up_ms < planner->model->unblocked_ms)
         planner_add(planner, VERB_LOOK_UP, PURPOSE_LEARN, goal);

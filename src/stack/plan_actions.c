@@ -16,15 +16,19 @@ bool item_is_a_change(const struct planner *planner, const struct item *item)
 }
 
 /* A protected object stays as a failed revision made it, but not as one merely tried to. */
-static void take_back_if_refused(struct planner *planner, const char *key)
+static void take_back_if_unwritten(struct planner *planner, const char *key)
 {
     struct model *model = planner->model;
     const struct inventory_entry *entry = ledger_find(model->ledger, key);
     const struct item *item = revision_find(model_revision(model, entry->changed_by), key);
-    const struct setback *setback = model_object(model, key)->setback;
+    const struct tracked *object = model_object(model, key);
+    const struct setback *setback = object->setback;
 
-    if (item && entry->changed_by != entry->kept_from && setback && setback->aim == item->hash &&
-        api_is_refusal(setback->error))
+    if (!item || entry->changed_by == entry->kept_from || !setback || setback->aim != item->hash)
+        return;
+
+    bool untouched = object->live && object->live->fingerprint == object->fingerprint;
+    if (api_is_refusal(setback->error) || (untouched && setback->error->code >= HTTP_SERVER_ERROR))
         ledger_edit(model->ledger, key)->changed_by = entry->kept_from;
 }
 
@@ -35,7 +39,7 @@ struct finding plan_standing(struct planner *planner, const char *key, enum inte
     enum intent intent = INTENT_KEEP;
 
     if (entry && entry->changed_by && kind_is(kind_rules_for(key), KIND_PROTECTED)) {
-        take_back_if_refused(planner, key);
+        take_back_if_unwritten(planner, key);
         if (entry->changed_by)
             revision = model_revision(planner->model, entry->changed_by);
     } else if (entry && entry->changed_by) {
@@ -69,9 +73,12 @@ static struct finding plan_forward(struct planner *planner, const struct item *i
 
     if (is_job) {
         struct finding finding = plan_object(planner, &goal);
+        const struct ledger *ledger = planner->model->ledger;
 
-        if (finding.verdict != VERDICT_HEALTHY ||
-            ledger_job_succeeded(planner->model->ledger, job_run_of(goal.revision, item)))
+        /* How an earlier attempt's Job fared is nothing to this attempt, which will replace it. */
+        if (ledger_job_succeeded(ledger, job_run_of(goal.revision, item)) ||
+            (goal.entry && goal.entry->job_attempt == ledger->attempt &&
+             finding.verdict != VERDICT_HEALTHY))
             return finding;
     } else {
         plan_standing(planner, item->key, INTENT_KEEP);

@@ -48,6 +48,17 @@ static bool changed_within(struct planner *planner, const struct goal *goal, int
     return true;
 }
 
+static bool has_failed_for_good(struct planner *planner, const struct goal *goal,
+                                const struct observation *seen)
+{
+    if (seen->health != HEALTH_FAILED || seen->finished)
+        return seen->health == HEALTH_FAILED;
+    /* What was broken before the update may be the very thing that the update mends. */
+    if (planner->partial && goal->intent != INTENT_ROLL_OUT)
+        return false;
+    return !changed_within(planner, goal, FAILURE_PATIENCE_MS);
+}
+
 static void forget_inspection(struct tracked *object)
 {
     text_replace(&object->trouble, NULL);
@@ -74,8 +85,7 @@ struct finding plan_health(struct planner *planner, const struct goal *goal,
     inspect_when_due(planner, goal);
     if (object->excused)
         return FOUND_HEALTHY;
-    if (seen->health == HEALTH_FAILED &&
-        (seen->finished || !changed_within(planner, goal, FAILURE_PATIENCE_MS)))
+    if (has_failed_for_good(planner, goal, seen))
         return (struct finding){VERDICT_FAILED, "Failed", seen->health_message,
                                 .detail_suffix = object->trouble};
     return (struct finding){VERDICT_UNHEALTHY, "NotHealthy",

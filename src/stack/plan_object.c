@@ -94,7 +94,7 @@ static bool is_spared_fix(const struct planner *planner, const struct goal *goal
     const struct item *next = revision_find(desired, goal->item->key);
 
     return goal->intent == INTENT_KEEP && planner->model->ledger->sparing_fixes && desired &&
-           (!next || next->hash != goal->item->hash);
+           goal->object->live && (!next || next->hash != goal->item->hash);
 }
 
 static bool pauses_for_fight(struct planner *planner, struct tracked *object)

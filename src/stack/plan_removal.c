@@ -10,6 +10,9 @@
 
 #include <limits.h>
 
+/* To take the marks off an object, before it is left behind with them. */
+#define ORPHANING_TRIES 3
+
 /* The highest rank goes first, and must be gone before the next begins. Ordinary objects rank from
  * 0 up, by wave and then by depth. What the account needs in order to delete ranks below. */
 enum {
@@ -140,7 +143,7 @@ static void learn(struct planner *planner, const struct goal *goal)
 
     if (kind->sight == SIGHT_NONE)
         note_wait(planner, goal->object, "DeleteFailed", kind->problem->message);
-    else if (kind->sight == SIGHT_LISTING)
+    else if (kind->sight == SIGHT_LISTING && !planner->model->spec->deleting)
         planner->plan->listing = true;
     else
         is_ready(planner, goal);
@@ -193,6 +196,14 @@ static bool was_forbidden(const struct tracked *object)
     return object->setback && object->setback->aim == 0 && api_is_forbidden(object->setback->error);
 }
 
+static bool keeps_failing(const struct tracked *object)
+{
+    const struct setback *setback = object->setback;
+
+    return setback && setback->aim == 0 && setback->count >= ORPHANING_TRIES &&
+           !api_is_conflict(setback->error) && !api_is_unreachable(setback->error);
+}
+
 /* Where insisting could only keep the Stack from ever being deleted. */
 static bool is_let_go(struct planner *planner, const struct removal *removal, int turn)
 {
@@ -204,7 +215,8 @@ static bool is_let_go(struct planner *planner, const struct removal *removal, in
         return false;
     if (removal->rank == RANK_OWN_NAMESPACE && object->live && object->live->terminating)
         return true; /* it waits for the Stack */
-    if (!was_forbidden(object) || !(model_orphans(model) || rights_are_going))
+    if (!(model_orphans(model) && keeps_failing(object)) &&
+        !(rights_are_going && was_forbidden(object)))
         return false;
 
     OWNED(free) char *label = model_label(model, object->key);

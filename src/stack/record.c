@@ -63,7 +63,7 @@ static void record_failure(struct model *model, const struct step *step, struct 
 
     if (step->purpose == PURPOSE_PREFLIGHT && !passing)
         record_objection(model, object, outcome);
-    else if (is_job(step) && step->verb == VERB_APPLY && api_is_immutable(error))
+    else if (is_job(step) && step->verb == VERB_APPLY && object->live && api_is_immutable(error))
         ledger_edit(model->ledger, object->key)->job_run = JOB_RUN_OTHER;
     else if (outcome->replaceable)
         object->replace_for = step->item->hash;
@@ -176,6 +176,7 @@ static void record_adoption(struct model *model, const struct step *step)
         ledger_edit(model->ledger, step->object->key)->taken_in =
             ledger_intern(model->ledger, step->revision->digest.text);
     step->object->applied_hash = 0;
+    text_replace(&step->object->trouble, NULL); /* it may still say whose the object was */
     model_notice(model, EVENT_NORMAL, "Adopted", "%s was adopted", label);
 }
 
@@ -226,6 +227,17 @@ static void record_success(struct model *model, const struct step *step, struct 
         record_removal(model, step, outcome);
 }
 
+/* Otherwise we would write them again and again, and each time without an error. */
+static void check_marks(const struct model *model, const struct step *step, struct outcome *outcome)
+{
+    const struct observation *seen = outcome->seen;
+
+    if (seen && (step->verb == VERB_MARK || step->verb == VERB_ADOPT) &&
+        !(seen->labelled && text_equal(seen->owner, model->spec->owner)))
+        outcome->error = error_with_code(HTTP_BAD_REQUEST, "an admission webhook or policy removes "
+                                                           "evenkeel's label or annotation");
+}
+
 void record(struct model *model, const struct step *step, struct outcome *outcome)
 {
     if (step->verb == VERB_LOOK_UP) {
@@ -234,6 +246,7 @@ void record(struct model *model, const struct step *step, struct outcome *outcom
     }
     if (api_is_unreachable(outcome->error))
         model_reset_stopwatches(model);
+    check_marks(model, step, outcome);
 
     if (step->verb == VERB_INSPECT)
         record_inspection(model, step->object, outcome);

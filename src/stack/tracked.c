@@ -68,7 +68,7 @@ void tracked_saw(struct tracked *object, struct observation *seen, const char *o
     bool watched = seen->labelled && text_equal(seen->owner, owner);
 
     replace_observation(&object->looked_up, watched ? NULL : shared_retain(seen));
-    if (watched)
+    if (watched && object->kind->sight == SIGHT_WATCHED)
         object->look_ups = 0;
     if (object->dead_uid != 0 && object->dead_uid == hash_of_text(seen->uid))
         object->dead_uid = 0;

@@ -113,11 +113,14 @@ void transition_note_wishes(struct model *model)
         preflight_reset(model);
     }
     if (model->desired && !text_equal(ledger->desired.text, model->desired->digest.text)) {
+        /* A failed revision that is still in place is not retried because another is coming. */
+        if (!history_newest_is(&ledger->history, HISTORY_PARTIAL) || desires_newest(model))
+            ledger->failures = 0;
         ledger->desired = model->desired->digest;
-        ledger->failures = 0;
         ledger->dirty = true;
     }
-    if (!model->desired || transition_has_arrived(model) || model->preflight.refusal)
+    if (!model->desired || transition_has_arrived(model) || model->preflight.refusal ||
+        (desires_newest(model) && awaits_retry(model)))
         set_sparing_fixes(ledger, false);
 }
 

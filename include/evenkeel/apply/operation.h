@@ -46,6 +46,7 @@ struct operation {
     const struct observation *seen; /* NULL: it is believed to be missing */
     struct informer *informer;      /* is offered what is learnt; may be NULL */
     struct list ignored;            /* JSON pointers to leave to others */
+    bool compares;                  /* a dry run is to tell whether it would change anything */
     bool may_replace;
     bool may_delete_stuck_pods;
     const struct observation *companion;

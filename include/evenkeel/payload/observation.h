@@ -22,9 +22,8 @@ struct observation {
     const char *health_message;
 
     /* Whoever changes or removes a field that we applied takes it out of our managedFields entry,
-     * so drift needs no diff. `applied` covers that entry and the generation. `fingerprint` adds
-     * the rest that makes an object suspect. A write to its status changes neither. */
-    uint64_t applied;
+     * so drift needs no diff. This covers that entry and the rest that makes an object suspect,
+     * and not its status. */
     uint64_t fingerprint;
 
     enum health_state health;

@@ -1,0 +1,131 @@
+import os
+import secrets
+from pathlib import Path
+
+import pytest
+from harness import eventually
+from harness.cluster import ApiError, Cluster, Scope
+from harness.objects import manifest
+from harness.operator import Operator
+from harness.pods import Pods
+from harness.proxy import FaultProxy, Relay, write_kubeconfig
+from harness.stack import Stack, new_namespace
+from harness.webhook import Webhook
+
+
+@pytest.fixture(scope="session")
+def shared_cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def own_cluster(tmp_path):
+    """For tests that would spoil a control plane for the others. Ask for it by name."""
+    if not os.environ.get("EVENKEEL_ISOLATED"):
+        pytest.skip("needs a network namespace with only loopback, which hack/test could not make")
+    with Cluster(tmp_path / "cluster") as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(request):
+    wanted = "own_cluster" if "own_cluster" in request.fixturenames else "shared_cluster"
+    return request.getfixturevalue(wanted)
+
+
+def forget_stacks(cluster):
+    for stack in cluster.request("GET", cluster.path("Stack"))["items"]:
+        scope, name = Scope(cluster, stack["metadata"]["namespace"]), stack["metadata"]["name"]
+        scope.patch("Stack", name, {"metadata": {"finalizers": None}})
+        if "deletionTimestamp" not in stack["metadata"]:
+            scope.delete("Stack", name)
+
+
+@pytest.fixture
+def idle_operator(cluster, tmp_path):
+    """Not started yet. Each test has its own, which must end with no leak."""
+    operator = Operator(cluster.kubeconfig, tmp_path / "operator.log")
+    yield operator
+    try:
+        operator.stop()
+    finally:
+        print(operator.log()[-8000:])
+        forget_stacks(cluster)
+
+
+@pytest.fixture
+def operator(request, idle_operator, cluster, tmp_path):
+    """Running, and behind the proxy or the relay if the test asks for one."""
+    for between in {"proxy", "relay"} & set(request.fixturenames):
+        port = request.getfixturevalue(between).port
+        idle_operator.kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", cluster, port)
+    idle_operator.start()
+    return idle_operator
+
+
+@pytest.fixture
+def proxy(cluster):
+    proxy = FaultProxy(cluster)
+    yield proxy
+    proxy.flowing.set()
+    proxy.close()
+
+
+@pytest.fixture
+def relay(cluster):
+    relay = Relay(cluster)
+    yield relay
+    relay.close()
+
+
+@pytest.fixture
+def ns(cluster):
+    return new_namespace(cluster, f"t-{secrets.token_hex(4)}")
+
+
+@pytest.fixture
+def group(ns):
+    """An API group that no other test uses."""
+    return f"{ns.name}.example.com"
+
+
+@pytest.fixture
+def stack(ns, operator):
+    return Stack(ns)
+
+
+@pytest.fixture
+def pods(ns):
+    pods = Pods(ns)
+    yield pods
+    pods.stop()
+
+
+@pytest.fixture
+def webhook(request, ns):
+    """Registered and being called. Its parameter is the resource that it looks at."""
+    kind = getattr(request, "param", "ConfigMap")
+    webhook = Webhook(ns)
+    ns.create(webhook.configuration(f"{kind.lower()}s"))
+    probe = manifest(kind, "probe", metadata={"labels": {"evenkeel.dev/stack": "probe"}})
+
+    def is_called():
+        try:
+            ns.cluster.request("POST", ns.path(kind), probe, dryRun="All")
+        except ApiError:
+            return False
+        return webhook.reviews
+
+    eventually(is_called)
+    yield webhook
+    ns.delete("ValidatingWebhookConfiguration", ns.name)
+    webhook.close()
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    path = os.environ.get("EVENKEEL_CORPUS")
+    if not path or not Path(path).is_dir():
+        pytest.skip("EVENKEEL_CORPUS does not name a folder of published manifests")
+    return Path(path)

@@ -1,0 +1,22 @@
+"""Drives a real control plane and the real operator, for the tests and the benchmarks."""
+
+import os
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("EVENKEEL_BUILD", ROOT / "build-test"))
+
+
+def eventually(probe, timeout=60):
+    """Returns the first true result of `probe`. A failed assertion in it counts as not yet."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            result = probe()
+            assert result, f"the condition did not come true within {timeout}s"
+            return result
+        except AssertionError:
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(0.05)

@@ -1,0 +1,162 @@
+"""A control plane from hack/cluster, and a small client for it."""
+
+import fcntl
+import http.client
+import json
+import ssl
+import subprocess
+import tempfile
+import threading
+from pathlib import Path
+from urllib.parse import quote, urlencode, urlsplit
+
+import yaml
+
+from harness import ROOT, eventually
+
+API_VERSIONS = {
+    "apps/v1": "DaemonSet Deployment StatefulSet",
+    "apiextensions.k8s.io/v1": "CustomResourceDefinition",
+    "autoscaling/v2": "HorizontalPodAutoscaler",
+    "batch/v1": "Job",
+    "evenkeel.dev/v1": "Stack",
+    "rbac.authorization.k8s.io/v1": "ClusterRole ClusterRoleBinding Role RoleBinding",
+    "storage.k8s.io/v1": "StorageClass",
+    "admissionregistration.k8s.io/v1": "ValidatingWebhookConfiguration",
+}
+
+
+def api_version_of(kind):
+    return next((version for version, kinds in API_VERSIONS.items() if kind in kinds.split()), "v1")
+
+
+class ApiError(Exception):
+    def __init__(self, code, body):
+        super().__init__(f"{code}: {body}")
+        self.code = code
+
+
+class Cluster:
+    def __init__(self, directory):
+        self.directory = Path(directory)
+        self.kubeconfig = self.directory / "kubeconfig"
+        self.ca = self.directory / "ca.crt"
+        self._resources = {}
+        self._local = threading.local()
+
+    def __enter__(self):
+        # One at a time, so that two cannot pick the same free port.
+        with open(Path(tempfile.gettempdir()) / "evenkeel-cluster.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            subprocess.run([ROOT / "hack/cluster", "up", self.directory], check=True)
+        config = yaml.safe_load(self.kubeconfig.read_text())
+        self.port = urlsplit(config["clusters"][0]["cluster"]["server"]).port
+        self.token = config["users"][0]["user"]["token"]
+        self.tls = ssl.create_default_context(cafile=self.ca)
+        self.install_crds()
+        return self
+
+    def __exit__(self, *exception):
+        subprocess.run([ROOT / "hack/cluster", "down", self.directory], check=True)
+
+    def install_crds(self):
+        self.kubectl("apply", "--server-side", "-f", ROOT / "crds")
+        eventually(lambda: self.kubectl("get", "stacks", check=False).returncode == 0)
+
+    def kubectl(self, *arguments, stdin=None, check=True):
+        command = ["kubectl", "--kubeconfig", self.kubeconfig]
+        command += ["--cache-dir", self.directory / "cache", *arguments]
+        run = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=300)
+        assert not check or run.returncode == 0, run.stderr
+        return run
+
+    def connect(self):
+        return http.client.HTTPSConnection("127.0.0.1", self.port, context=self.tls, timeout=120)
+
+    def request(self, method, path, body=None, content_type="application/json", **query):
+        if not hasattr(self._local, "connection"):
+            self._local.connection = self.connect()
+        connection = self._local.connection
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": content_type}
+        url = f"{path}?{urlencode(query)}" if query else path
+        connection.request(method, url, None if body is None else json.dumps(body), headers)
+        response = connection.getresponse()
+        answer = response.read()
+        if response.status == 429:  # the cache of a new kind is starting
+            return self.request(method, path, body, content_type, **query)
+        if response.status >= 300:
+            raise ApiError(response.status, answer.decode())
+        return json.loads(answer)
+
+    def path(self, kind, name=None, namespace=None, api_version=None):
+        api_version = api_version or api_version_of(kind)
+        root = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+        if (api_version, kind) not in self._resources:
+            for resource in self.request("GET", root)["resources"]:
+                if "/" not in resource["name"]:
+                    self._resources[api_version, resource["kind"]] = resource
+        resource = self._resources.get((api_version, kind))
+        if resource is None:
+            raise ApiError(404, f"no kind {kind}")
+        scope = f"/namespaces/{namespace}" if resource["namespaced"] and namespace else ""
+        return f"{root}{scope}/{resource['name']}" + (f"/{quote(name)}" if name else "")
+
+
+class Scope:
+    """The cluster as seen from one namespace."""
+
+    def __init__(self, cluster, namespace):
+        self.cluster = cluster
+        self.name = namespace
+
+    def path(self, kind, name=None, api_version=None):
+        return self.cluster.path(kind, name, self.name, api_version)
+
+    def get(self, kind, name, api_version=None):
+        try:
+            return self.cluster.request("GET", self.path(kind, name, api_version))
+        except ApiError as error:
+            if error.code == 404:
+                return None
+            raise
+
+    def list(self, kind, **query):
+        return self.cluster.request("GET", self.path(kind), **query)["items"]
+
+    def create(self, manifest, manager="tester"):
+        path = self.path(manifest["kind"], None, manifest["apiVersion"])
+        return self.cluster.request("POST", path, manifest, fieldManager=manager)
+
+    def apply(self, manifest, manager="tester"):
+        path = self.path(manifest["kind"], manifest["metadata"]["name"], manifest["apiVersion"])
+        media = "application/apply-patch+yaml"
+        return self.cluster.request(
+            "PATCH", path, manifest, media, fieldManager=manager, force="true"
+        )
+
+    def patch(self, kind, name, patch, manager="tester", subresource="", api_version=None):
+        """A list is a JSON patch, and a dictionary a merge patch."""
+        media = f"application/{'json' if isinstance(patch, list) else 'merge'}-patch+json"
+        path = self.path(kind, name, api_version) + (subresource and f"/{subresource}")
+        return self.cluster.request("PATCH", path, patch, media, fieldManager=manager)
+
+    def annotate(self, kind, name, key, value):
+        return self.patch(kind, name, {"metadata": {"annotations": {key: value}}})
+
+    def delete(self, kind, name, api_version=None, propagation="Background"):
+        path = self.path(kind, name, api_version)
+        return self.cluster.request("DELETE", path, {"propagationPolicy": propagation})
+
+    def kubectl(self, *arguments, **options):
+        return self.cluster.kubectl("-n", self.name, *arguments, **options)
+
+    def uid(self, kind, name, api_version=None):
+        found = self.get(kind, name, api_version)
+        return found and found["metadata"]["uid"]
+
+    def version(self, kind, name):
+        return self.get(kind, name)["metadata"]["resourceVersion"]
+
+    def data(self, name):
+        found = self.get("ConfigMap", name)
+        return found and found.get("data", {})

@@ -1,0 +1,52 @@
+"""The operator as a child process."""
+
+import os
+import signal
+import subprocess
+
+from harness import BUILD
+
+SANITIZERS = {
+    "ASAN_OPTIONS": "detect_leaks=1:quarantine_size_mb=32",
+    "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
+}
+
+
+class Operator:
+    def __init__(self, kubeconfig, log_file):
+        self.kubeconfig = kubeconfig
+        self.log_file = log_file
+        self.process = None
+        self.wrapper = []
+        log_file.touch()
+
+    def start(self, *arguments, kubeconfig=None, environment=None):
+        """With `environment`, it has to find its configuration by itself."""
+        self.stop()
+        self.kubeconfig = kubeconfig or self.kubeconfig
+        if environment is None:
+            arguments = ("--kubeconfig", self.kubeconfig, *arguments)
+        with open(self.log_file, "ab") as log:
+            self.process = subprocess.Popen(
+                [*self.wrapper, BUILD / "evenkeel", *arguments],
+                env={"PATH": os.environ["PATH"], **SANITIZERS, **(environment or {})},
+                stderr=log,
+            )
+
+    def stop(self):
+        """A crash, a leak or undefined behaviour at any time in its life fails the test here."""
+        process, self.process = self.process, None
+        if process:
+            process.send_signal(signal.SIGTERM)
+            code = process.wait(timeout=60)
+            too_early_to_catch = code == -signal.SIGTERM
+            assert code == 0 or too_early_to_catch, self.log()[-6000:]
+
+    def kill(self):
+        assert self.process.poll() is None, self.log()[-6000:]
+        self.process.kill()
+        self.process.wait()
+        self.process = None
+
+    def log(self):
+        return self.log_file.read_text()
