@@ -5,14 +5,29 @@
 
 #include <string.h>
 
-struct error *api_error_from_status(const cJSON *status)
+static bool is_denial(const cJSON *status)
 {
-    struct error *error =
-        error_with_code((int)json_integer(status, "code", HTTP_SERVER_ERROR), "%s",
-                        text_or(json_string(status, "message"), "the API server gave no reason"));
+    return text_contains_one_of(json_string(status, "message"),
+                                CHOICES("\" denied the request", "' denied request"));
+}
 
+static struct error *error_of_status(const cJSON *status, int code)
+{
+    /* A webhook or a policy chooses its own code. Taken at face value, these four would pass for an
+     * outage or a race, and an update would wait for ever. */
+    if (is_denial(status) && (code == HTTP_UNAUTHORIZED || code == HTTP_NOT_FOUND ||
+                              code == HTTP_CONFLICT || code == HTTP_TOO_MANY_REQUESTS))
+        code = HTTP_BAD_REQUEST;
+
+    struct error *error = error_with_code(
+        code, "%s", text_or(json_string(status, "message"), "the API server gave no reason"));
     error->status = cJSON_Duplicate(status, true);
     return error;
+}
+
+struct error *api_error_from_status(const cJSON *status)
+{
+    return error_of_status(status, (int)json_integer(status, "code", HTTP_SERVER_ERROR));
 }
 
 struct error *api_error_from_response(int code, const char *body, size_t length)
@@ -20,11 +35,8 @@ struct error *api_error_from_response(int code, const char *body, size_t length)
     OWNED(cJSON_Delete) cJSON *status = NULL;
 
     error_free(json_parse(body, length, &status));
-    if (text_equal(json_string(status, "kind"), "Status")) {
-        struct error *error = api_error_from_status(status);
-        error->code = code;
-        return error;
-    }
+    if (text_equal(json_string(status, "kind"), "Status"))
+        return error_of_status(status, code);
 
     OWNED(free) char *excerpt = text_one_line(body, 120);
     return error_with_code(code, "HTTP %d %s", code, excerpt);

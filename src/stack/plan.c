@@ -97,6 +97,7 @@ static void announce(struct model *model, const struct step *step)
 
     if (!known)
         entry.fresh = step->purpose == PURPOSE_ROLL_OUT;
+    step->object->newly_entered |= !known;
     entry.adopted |= step->verb == VERB_ADOPT || (!known && exists);
     entry.api_version = ledger_intern(ledger, step->item->api_version);
     if (step->purpose == PURPOSE_ROLL_OUT)
@@ -109,9 +110,12 @@ static void announce(struct model *model, const struct step *step)
         entry.job_void = false;
         step->object->job_uid = 0;
     }
+    if (step->verb == VERB_ADOPT)
+        entry.job_run = 0; /* whatever run was announced, someone else started this Job */
 
     if (!known || starts_job || entry.adopted != known->adopted ||
-        entry.api_version != known->api_version || entry.changed_by != known->changed_by)
+        entry.job_run != known->job_run || entry.api_version != known->api_version ||
+        entry.changed_by != known->changed_by)
         *ledger_edit(ledger, step->object->key) = entry;
 }
 

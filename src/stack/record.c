@@ -38,7 +38,7 @@ static void record_objection(struct model *model, struct tracked *object, struct
 /* It may yet be ours, from a request whose answer was lost. Otherwise it was there before us. */
 static void record_occupied(struct model *model, const struct step *step)
 {
-    if (step->verb == VERB_APPLY && !step->object->creation_sent)
+    if (step->verb == VERB_APPLY && step->object->newly_entered && !step->object->creation_sent)
         ledger_edit(model->ledger, step->object->key)->adopted = true;
 
     /* The run that was announced did not start, so the Job that is there is not it. */
@@ -148,6 +148,7 @@ static void record_apply(struct model *model, const struct step *step,
         object->job_uid = hash_of_text(outcome->seen->uid);
     object->differs = false;
     object->creation_sent = false;
+    object->newly_entered = false;
     remember_sync(model, step, outcome->seen->fingerprint);
     record_in_ledger(model, step);
 }

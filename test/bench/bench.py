@@ -89,11 +89,15 @@ def measure(cluster, operator, count, rounds):
             Stack(scope).delete()
     ratio = statistics.median(kubectl) / statistics.median(evenkeel)
     print(f"{count} ConfigMaps, median of {rounds}, kubectl apply --server-side: {spread(kubectl)}")
-    print(f"{count} ConfigMaps, median of {rounds}, evenkeel: {spread(evenkeel)}, {ratio:.1f} times")
+    print(
+        f"{count} ConfigMaps, median of {rounds}, evenkeel: {spread(evenkeel)}, {ratio:.1f} times"
+    )
 
     repairs = sorted(1000 * seconds for seconds in time_repairs(scope, count))
     median, tail = statistics.median(repairs), repairs[len(repairs) * 99 // 100 - 1]
-    print(f"repair, {len(repairs)} deletions: median {median:.1f} ms, 99th percentile {tail:.1f} ms")
+    print(
+        f"repair, {len(repairs)} deletions: median {median:.1f} ms, 99th percentile {tail:.1f} ms"
+    )
 
     time.sleep(2)
     print(f"resident, idle with that Stack: {resident_mib(operator):.1f} MiB")

@@ -108,13 +108,17 @@ def plugin(tmp_path, status):
 
 
 def test_an_exec_plugin_runs_once_while_its_token_lasts(cluster, ns, connect, tmp_path):
-    connect(plugin(tmp_path, {"token": cluster.token, "expirationTimestamp": "2999-01-01T00:00:00Z"}))
+    connect(
+        plugin(tmp_path, {"token": cluster.token, "expirationTimestamp": "2999-01-01T00:00:00Z"})
+    )
     assert_it_works(ns)
     assert (tmp_path / "calls").read_text() == "ran\n"
 
 
 def test_an_exec_plugin_runs_again_when_its_token_expires(cluster, ns, connect, tmp_path):
-    connect(plugin(tmp_path, {"token": cluster.token, "expirationTimestamp": "2001-01-01T00:00:00Z"}))
+    connect(
+        plugin(tmp_path, {"token": cluster.token, "expirationTimestamp": "2001-01-01T00:00:00Z"})
+    )
     Stack(ns).install(config_map("a"), interval="1s")
     eventually(lambda: (tmp_path / "calls").read_text().count("ran") > 1)
 
@@ -142,7 +146,10 @@ def test_a_replaced_token_file_is_picked_up(cluster, ns, connect, proxy, tmp_pat
 
 def test_tls_server_name_and_proxy_url(cluster, ns, connect, relay):
     connect(
-        **{"tls-server-name": "kubernetes.default.svc", "proxy-url": f"http://127.0.0.1:{relay.port}"}
+        **{
+            "tls-server-name": "kubernetes.default.svc",
+            "proxy-url": f"http://127.0.0.1:{relay.port}",
+        }
     )
     assert_it_works(ns)
     assert set(relay.tunnels) == {f"127.0.0.1:{cluster.port}"}

@@ -51,7 +51,9 @@ class Payload:
         }
 
     def jobs(self):
-        return [(self.scope_of(o), o["metadata"]["name"]) for o in self.objects if o["kind"] == "Job"]
+        return [
+            (self.scope_of(o), o["metadata"]["name"]) for o in self.objects if o["kind"] == "Job"
+        ]
 
 
 def versions(payload):

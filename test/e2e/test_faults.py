@@ -142,7 +142,9 @@ def test_a_cut_connection_is_resumed(ns, relay, stack):
 
 def test_a_silent_connection_is_noticed_and_fails_no_update(ns, relay, operator, stack, pods):
     stack.install(config_map("a"), version="1")
-    stack.apply(action("main", config_map("a"), deployment("d", "slow"), timeout="15s"), version="2")
+    stack.apply(
+        action("main", config_map("a"), deployment("d", "slow"), timeout="15s"), version="2"
+    )
     stack.because("NotHealthy", "0 of 1 Pods")
 
     relay.silence()

@@ -105,7 +105,10 @@ def test_a_right_that_the_payload_grants_passes_and_one_that_it_does_not_fails(n
     stack.apply(action("main", service("s")), serviceAccountName="limited")
     stack.because("PreflightFailed", f"{ns.name}:limited", "services")
 
-    rights = [role("more", ["services"]), binding("more", "more", "limited", ns.name, False, "Role")]
+    rights = [
+        role("more", ["services"]),
+        binding("more", "more", "limited", ns.name, False, "Role"),
+    ]
     first = action("rights", *rights)
     stack.apply(first, action("use", service("s"), needs=["rights"]), serviceAccountName="limited")
     stack.ready()
@@ -124,7 +127,9 @@ def test_a_webhook_that_is_slow_to_answer_causes_no_rollback(ns, stack, webhook)
 
 def test_a_protected_kind_is_never_replaced(ns, stack):
     def data(modes):
-        return action("main", annotated(claim("data", accessModes=modes), replace="true"), wait=False)
+        return action(
+            "main", annotated(claim("data", accessModes=modes), replace="true"), wait=False
+        )
 
     stack.apply(data(["ReadWriteOnce"])).ready()
     uid = ns.uid("PersistentVolumeClaim", "data")

@@ -106,7 +106,9 @@ def test_drift_from_while_the_operator_was_down(ns, operator, stack):
 
 
 def test_a_repair_does_not_wait_for_prerequisites(ns, stack, pods):
-    stack.apply(action("db", deployment("db")), action("web", config_map("a"), needs=["db"])).ready()
+    stack.apply(
+        action("db", deployment("db")), action("web", config_map("a"), needs=["db"])
+    ).ready()
     pods.report("db", "missing")
     stack.because("NotHealthy", "Deployment/db: ImagePullBackOff")
     stack.because("NotServing", type="Available")

@@ -204,7 +204,9 @@ def test_protected_kinds_stay_as_the_failed_revision_made_them(ns, group, operat
         ns.patch("CustomResourceDefinition", f"widgets.{name}", edit)
     stack.until(lambda status: status["drift"]["repairs"] == 2)
 
-    assert eventually(lambda: ns.get("Widget", "theirs", f"{group}/v1"))["spec"] == {"colour": "red"}
+    assert eventually(lambda: ns.get("Widget", "theirs", f"{group}/v1"))["spec"] == {
+        "colour": "red"
+    }
     assert eventually(lambda: ns.get("Widget", "theirs", f"{new_group}/v1"))
     assert owner_of(ns.get("PersistentVolumeClaim", "data"))
     assert not ns.get("PersistentVolumeClaim", "scratch")
@@ -235,7 +237,9 @@ def test_a_stateful_sets_stuck_pod_is_deleted(ns, stack, pods):
 
 
 def test_a_rollback_that_cannot_get_healthy_ends_at_the_timeout(ns, stack, pods):
-    stack.apply(action("main", deployment("d", "slow"), timeout="4s"), onFailure={"retryDelay": "1s"})
+    stack.apply(
+        action("main", deployment("d", "slow"), timeout="4s"), onFailure={"retryDelay": "1s"}
+    )
     eventually(lambda: pods.runs_of("d"))
     pods.report("d", "runs")
     stack.ready()

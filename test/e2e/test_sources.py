@@ -152,7 +152,9 @@ def test_an_object_that_the_server_cannot_take_is_named_with_its_place(
 def test_a_missing_right_is_named_and_granting_it_is_enough(ns, stack):
     ns.create(account("weak"))
     stack.apply(action("main", config_map("a")), serviceAccountName="weak")
-    stack.because("Forbidden", f"system:serviceaccount:{ns.name}:weak", "cannot patch", "configmaps")
+    stack.because(
+        "Forbidden", f"system:serviceaccount:{ns.name}:weak", "cannot patch", "configmaps"
+    )
 
     ns.create(role("patcher", ["configmaps"], ["get", "patch"]))
     ns.create(binding("patcher", "patcher", "weak", ns.name, role_kind="Role"))

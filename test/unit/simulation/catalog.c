@@ -1,0 +1,103 @@
+#include "catalog.h"
+
+#include "../support.h"
+
+#include "evenkeel/payload/builder.h"
+#include "evenkeel/payload/key.h"
+#include "evenkeel/payload/marks.h"
+
+static const struct resource claims = {"v1", "PersistentVolumeClaim", "claims", true, true};
+static const struct resource deployments = {"apps/v1", "Deployment", "deployments", true, true};
+static const struct resource jobs = {"batch/v1", "Job", "jobs", true, true};
+static const struct resource widgets = {"example.com/v1", "Widget", "widgets", true, false};
+
+const struct catalog_entry catalog[NAME_COUNT] = {
+    [NAME_NAMESPACE] = {"/Namespace//annex", &resource_namespaces, NATURE_PROTECTED, NAME_NONE},
+    [NAME_DEFINITION] = {"apiextensions.k8s.io/CustomResourceDefinition//widgets.example.com",
+                         &resource_definitions, NATURE_PROTECTED, NAME_NONE},
+    [NAME_CLAIM] = {"/PersistentVolumeClaim/shop/data", &claims, NATURE_PROTECTED, NAME_NONE},
+    [NAME_SETTINGS] = {"/ConfigMap/shop/settings", &resource_config_maps, NATURE_PLAIN, NAME_NONE},
+    [NAME_FLAGS] = {"/ConfigMap/shop/flags", &resource_config_maps, NATURE_PLAIN, NAME_NONE},
+    [NAME_TENANT] = {"/ConfigMap/annex/tenant", &resource_config_maps, NATURE_PLAIN,
+                     NAME_NAMESPACE},
+    [NAME_WEB] = {"apps/Deployment/shop/web", &deployments, NATURE_WORKLOAD, NAME_NONE},
+    [NAME_WORKER] = {"apps/Deployment/shop/worker", &deployments, NATURE_WORKLOAD, NAME_NONE},
+    [NAME_MIGRATE] = {"batch/Job/shop/migrate", &jobs, NATURE_JOB, NAME_NONE},
+    [NAME_SEED] = {"batch/Job/shop/seed", &jobs, NATURE_JOB, NAME_NONE},
+    [NAME_WIDGET] = {"example.com/Widget/shop/gadget", &widgets, NATURE_PLAIN, NAME_DEFINITION},
+};
+
+enum name name_of_key(const char *key)
+{
+    FOR_EACH_NAME (name)
+        if (text_equal(catalog[name].key, key))
+            return name;
+    abort();
+}
+
+bool manifest_equal(const struct manifest *a, const struct manifest *b)
+{
+    return a->content == b->content && a->shape == b->shape && a->flaw == b->flaw &&
+           a->prune == b->prune;
+}
+
+static void add_metadata(cJSON *object, enum name name, const struct manifest *manifest)
+{
+    OWNED(free) char *namespace = key_namespace(catalog[name].key);
+    cJSON *metadata = json_ensure_object(object, "metadata");
+    cJSON *annotations = json_ensure_object(metadata, "annotations");
+
+    json_set_string(metadata, "name", key_name(catalog[name].key));
+    json_set_string(metadata, "namespace", namespace);
+    if (manifest->shape != 0)
+        json_set_string(annotations, ANNOTATION_REPLACE, "true");
+    if (manifest->prune != PRUNE_UNSAID)
+        json_set_string(annotations, ANNOTATION_PRUNE,
+                        manifest->prune == PRUNE_ALLOWED ? "true" : "false");
+}
+
+static cJSON *manifest_to_json(enum name name, const struct manifest *manifest)
+{
+    cJSON *object = cJSON_CreateObject();
+    cJSON *spec = json_ensure_object(object, "spec");
+
+    json_set_string(object, "apiVersion", catalog[name].resource->api_version);
+    json_set_string(object, "kind", catalog[name].resource->kind);
+    add_metadata(object, name, manifest);
+    json_set_integer(spec, "content", manifest->content);
+    json_set_integer(spec, "shape", manifest->shape);
+    json_set_integer(spec, "flaw", manifest->flaw);
+    if (name == NAME_DEFINITION) {
+        json_set_string(spec, "group", "example.com");
+        json_set_string(json_ensure_object(spec, "names"), "kind", widgets.kind);
+    }
+    return object;
+}
+
+static void add_action(struct builder *builder, const struct payload *payload, unsigned action)
+{
+    FOR_EACH_NAME (name) {
+        const struct payload_entry *entry = &payload->entries[name];
+
+        if (!entry->present || entry->action != action)
+            continue;
+
+        OWNED(cJSON_Delete) cJSON *object = manifest_to_json(name, &entry->manifest);
+        assert_ok(builder_add_object(builder, action, "payload", object));
+    }
+}
+
+struct revision *payload_build(const struct payload *payload)
+{
+    OWNED(builder_free) struct builder *builder = NULL;
+    OWNED(cJSON_Delete)
+    cJSON *actions = json_of("[{'name': 'first', 'timeout': '10s'},"
+                             " {'name': 'second', 'timeout': '10s', 'needs': ['first']},"
+                             " {'name': 'third', 'timeout': '10s', 'needs': ['%s']}]",
+                             payload->chained ? "second" : "first");
+
+    assert_ok(builder_new(NULL, actions, STACK_NAMESPACE, &builder));
+    for (unsigned action = 0; action < ACTION_COUNT; action++)
+        add_action(builder, payload, action);
+    return builder_finish(builder, cJSON_CreateArray());
+}
