@@ -3,7 +3,7 @@
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 CACHE=${EVENKEEL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/evenkeel}
-export PATH=$PATH:$CACHE/bin:/usr/sbin:/sbin
+export PATH=$CACHE/bin:$PATH:/usr/sbin:/sbin
 
 say() {
     printf '\n== %s\n' "$*" >&2

@@ -21,32 +21,35 @@ static void free_pointers(struct list *pointers)
 }
 DEFINE_OWNED_VALUE(free_pointers)
 
-static void strip_bookkeeping(cJSON *object)
+static char *content_of(const cJSON *object)
 {
-    cJSON *metadata = json_member(object, "metadata");
+    OWNED(cJSON_Delete) cJSON *copy = cJSON_Duplicate(object, true);
+    cJSON *metadata = json_member(copy, "metadata");
 
     json_remove(metadata, "managedFields");
     json_remove(metadata, "resourceVersion");
+    json_canonicalize(copy);
+    return json_print(copy);
+}
+
+static bool differ_in_content(const cJSON *a, const cJSON *b)
+{
+    OWNED(free) char *content_of_a = content_of(a);
+    OWNED(free) char *content_of_b = content_of(b);
+
+    return !text_equal(content_of_a, content_of_b);
 }
 
 /* The apply was conditional, so any new version is our doing. But that may be no more than a change
  * of who holds a field, and a dry run makes no version. Where the live object is at hand, it tells.
  */
-static bool has_changed(struct operation *operation, cJSON *answer)
+static bool has_changed(const struct operation *operation, const cJSON *answer)
 {
     if (!operation->seen || operation->first_error)
         return true;
-    if (!operation->live)
-        return !text_equal(operation->outcome.seen->resource_version,
-                           operation_condition(operation));
-    strip_bookkeeping(operation->live);
-    strip_bookkeeping(answer);
-    json_canonicalize(operation->live);
-    json_canonicalize(answer);
-
-    OWNED(free) char *before = json_print(operation->live);
-    OWNED(free) char *after = json_print(answer);
-    return !text_equal(before, after);
+    if (operation->live)
+        return differ_in_content(operation->live, answer);
+    return !text_equal(operation->outcome.seen->resource_version, operation_condition(operation));
 }
 
 static void applied(struct operation *operation, struct error **error, cJSON **answer)
@@ -59,7 +62,7 @@ static void applied(struct operation *operation, struct error **error, cJSON **a
     operation->outcome.changed = operation->outcome.seen && has_changed(operation, *answer);
 }
 
-void apply_send(struct operation *operation)
+static void ask_to_apply(struct operation *operation, bool dry_run, continuation next)
 {
     cJSON *metadata = json_member(operation->manifest, "metadata");
 
@@ -70,9 +73,39 @@ void apply_send(struct operation *operation)
 
     enum detail detail = operation->live ? DETAIL_FULL : operation_detail(operation);
     struct request *request = request_new_apply(operation->path, operation->manifest, detail);
-    if (operation->verb == VERB_DRY_RUN)
+    if (dry_run)
         request_add_query(request, "dryRun", "All");
-    operation_ask(operation, request, applied);
+    operation_ask(operation, request, next);
+}
+
+void apply_send(struct operation *operation)
+{
+    ask_to_apply(operation, operation->verb == VERB_DRY_RUN, applied);
+}
+
+/* Where the server fills defaults into an atomic field, every apply renews the time in our entry.
+ * The server discards such a write, unless it moves our entry past another manager's. */
+static bool needs_rehearsal(const struct operation *operation)
+{
+    return operation->routine && operation->verb == VERB_APPLY && operation->seen->applied_by_other;
+}
+
+static void rehearsed(struct operation *operation, struct error **error, cJSON **answer)
+{
+    if (*error || differ_in_content(operation->live, *answer) ||
+        !cJSON_Compare(json_member(managed_fields_ours(operation->live), "fieldsV1"),
+                       json_member(managed_fields_ours(*answer), "fieldsV1"), true))
+        apply_send(operation);
+    else
+        operation_conclude(operation, error, &operation->live);
+}
+
+static void send_or_rehearse(struct operation *operation)
+{
+    if (needs_rehearsal(operation))
+        ask_to_apply(operation, true, rehearsed);
+    else
+        apply_send(operation);
 }
 
 static bool drops_replicas(const struct operation *operation)
@@ -115,7 +148,7 @@ static void got_autoscalers(struct operation *operation, struct error **error, c
     if ((scaled && (!by_built_in || *error)) ||
         ((scaled || drops_replicas(operation)) && is_autoscaled(operation, *answer)))
         yield_field(operation->manifest, operation->live, REPLICAS);
-    apply_send(operation);
+    send_or_rehearse(operation);
 }
 
 static void got_live(struct operation *operation, struct error **error, cJSON **answer)
@@ -136,8 +169,20 @@ static void got_live(struct operation *operation, struct error **error, cJSON **
 
         operation_ask(operation, request_new("GET", path, DETAIL_FULL), got_autoscalers);
     } else {
-        apply_send(operation);
+        send_or_rehearse(operation);
     }
+}
+
+/* A field that a patch of ours has set would stay when a manifest drops it. */
+static bool needs_absorbing(const struct operation *operation)
+{
+    return operation->verb == VERB_APPLY && operation->seen->patched_by_us;
+}
+
+static void absorb_our_patch(struct operation *operation, struct error **error, cJSON **answer)
+{
+    if (operation_take_live(operation, error, answer))
+        ask_to_absorb(operation, DETAIL_FULL, got_live);
 }
 
 static bool may_have_to_yield(const struct operation *operation)
@@ -154,7 +199,11 @@ void apply_start(struct operation *operation)
     if (!operation->resource->namespaced)
         json_remove(json_member(operation->manifest, "metadata"), "namespace");
 
-    if (operation->seen && (operation->compares || may_have_to_yield(operation)))
+    if (operation->seen && needs_absorbing(operation))
+        operation_ask(operation, request_new("GET", operation->path, DETAIL_METADATA),
+                      absorb_our_patch);
+    else if (operation->seen &&
+             (operation->compares || needs_rehearsal(operation) || may_have_to_yield(operation)))
         operation_ask(operation, request_new("GET", operation->path, DETAIL_FULL), got_live);
     else
         apply_send(operation);

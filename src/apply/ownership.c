@@ -13,7 +13,7 @@
 static void conclude_or_gone(struct operation *operation, struct error **error, cJSON **answer)
 {
     /* A 404 that names no object is about the API version, and the object may well be there. */
-    if (api_is_not_found(*error) && json_string((*error)->status, "details.name"))
+    if (*error && api_is_not_found(*error) && json_string((*error)->status, "details.name"))
         operation->outcome.gone = true;
     else
         operation_conclude(operation, error, answer);

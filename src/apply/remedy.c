@@ -15,13 +15,13 @@ static void give_up(struct operation *operation, struct error **error)
     operation->outcome.error = passing ? TAKE(*error) : error_copy(operation->first_error);
 }
 
-static void ask_to_patch(struct operation *operation, cJSON *patch, continuation next)
+static void ask_to_patch(struct operation *operation, cJSON *patch, enum detail detail,
+                         continuation next)
 {
     json_set_string(json_ensure_object(patch, "metadata"), "resourceVersion",
                     operation_condition(operation));
 
-    struct request *request =
-        request_new_patch(operation->path, MEDIA_MERGE_PATCH, patch, DETAIL_METADATA);
+    struct request *request = request_new_patch(operation->path, MEDIA_MERGE_PATCH, patch, detail);
     if (operation->verb == VERB_DRY_RUN)
         request_add_query(request, "dryRun", "All");
     operation_ask(operation, request, next);
@@ -38,19 +38,22 @@ static void entries_rewritten(struct operation *operation, struct error **error,
     }
 }
 
-/* Puts what our patch set under our apply entry, at the manifest's API version. */
-static void rewrite_entries(struct operation *operation, struct error **error, cJSON **answer)
+void ask_to_absorb(struct operation *operation, enum detail detail, continuation next)
 {
     OWNED(cJSON_Delete) cJSON *patch = cJSON_CreateObject();
 
-    if (*error || operation->verb == VERB_DRY_RUN) {
+    json_set(json_ensure_object(patch, "metadata"), "managedFields",
+             managed_fields_absorb(operation->live, (const char *const[]){NULL},
+                                   operation->resource->api_version));
+    ask_to_patch(operation, patch, detail, next);
+}
+
+static void rewrite_entries(struct operation *operation, struct error **error, cJSON **answer)
+{
+    if (*error || operation->verb == VERB_DRY_RUN)
         entries_rewritten(operation, error, answer);
-    } else if (operation_take_live(operation, error, answer)) {
-        json_set(json_ensure_object(patch, "metadata"), "managedFields",
-                 managed_fields_absorb(operation->live, (const char *const[]){NULL},
-                                       operation->resource->api_version));
-        ask_to_patch(operation, patch, entries_rewritten);
-    }
+    else if (operation_take_live(operation, error, answer))
+        ask_to_absorb(operation, DETAIL_METADATA, entries_rewritten);
 }
 
 /* Adds to a merge patch so that a field which validation named, such as "spec.ports[1].name",
@@ -65,6 +68,11 @@ static bool overrule(cJSON *patch, const cJSON *manifest, const char *field)
 
     if (cJSON_IsObject(wanted) && field[length] == '.')
         return overrule(json_ensure_object(patch, name), wanted, field + length + 1);
+    if (cJSON_IsObject(wanted) && !wanted->child) {
+        /* An apply that takes the last member out of an object leaves null in its place. */
+        json_set(patch, name, cJSON_CreateNull());
+        return true;
+    }
     if (length == 0 || (wanted && !cJSON_IsArray(wanted)))
         return false;
 
@@ -107,7 +115,7 @@ static void overrule_if_valid(struct operation *operation, struct error **error,
     (void)answer;
     /* Being forbidden to create a second one, as by a quota, says nothing against the manifest. */
     if (could_be_created(*error) || api_is_forbidden(*error))
-        ask_to_patch(operation, patch, rewrite_entries);
+        ask_to_patch(operation, patch, DETAIL_METADATA, rewrite_entries);
     else
         give_up(operation, error);
 }

@@ -40,16 +40,6 @@ void text_replace(char **slot, char *owned)
     *slot = owned;
 }
 
-bool text_is_empty(const char *text)
-{
-    return !text || !*text;
-}
-
-const char *text_or(const char *text, const char *if_empty)
-{
-    return text_is_empty(text) ? if_empty : text;
-}
-
 bool text_equal(const char *a, const char *b)
 {
     return strcmp(text_or(a, ""), text_or(b, "")) == 0;
@@ -133,4 +123,9 @@ char *text_url_escape(const char *text)
 {
     /* libcurl allocates with malloc() unless it is told otherwise. */
     return must_allocate(curl_easy_escape(NULL, text, 0));
+}
+
+const char *text_or(const char *text, const char *if_empty)
+{
+    return text_is_empty(text) ? if_empty : text;
 }

@@ -44,6 +44,8 @@ static struct error *syntax_error(const struct reader *reader)
     if (parser->error == YAML_READER_ERROR)
         for (size_t i = 0; i < parser->problem_offset; i++)
             line += reader->text[i] == '\n';
+    if (parser->error == YAML_SCANNER_ERROR && *parser->buffer.pointer == '\t')
+        return error_new("line %zu: found a tab, where YAML indents with spaces", line);
     if (parser->context)
         return error_new("line %zu: %s %s from line %zu", line, parser->problem, parser->context,
                          reader->options.first_line + parser->context_mark.line);

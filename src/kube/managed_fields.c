@@ -80,6 +80,27 @@ const cJSON *managed_fields_other_holder(const cJSON *object, const char *pointe
     return NULL;
 }
 
+static bool has_entry(const cJSON *object, bool in_our_name, const char *operation)
+{
+    const cJSON *entry = NULL;
+
+    cJSON_ArrayForEach (entry, entries_of(object))
+        if (bears_our_name(entry) == in_our_name &&
+            text_equal(json_string(entry, "operation"), operation))
+            return true;
+    return false;
+}
+
+bool managed_fields_show_our_patch(const cJSON *object)
+{
+    return has_entry(object, true, "Update");
+}
+
+bool managed_fields_show_other_apply(const cJSON *object)
+{
+    return has_entry(object, false, "Apply");
+}
+
 const char *managed_fields_last_writer(const cJSON *object)
 {
     const char *latest = text_or(json_string(managed_fields_ours(object), "time"), "");

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define UTF8_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define WHITE_SPACE " \t\r\n"
 #define TAR_MAGIC_OFFSET 257
 
@@ -59,6 +60,8 @@ struct error *manifest_read_document(cJSON *document, size_t line, manifest_visi
         line = yaml_line(document);
     if (cJSON_IsNull(document))
         return NULL;
+    if (text_contains(cJSON_GetStringValue(document), ":" NO_BREAK_SPACE))
+        return at_line(error_new("a colon is followed by a no-break space, not by a space"), line);
     if (!cJSON_IsObject(document))
         return at_line(error_new("expected a Kubernetes object, but found %s",
                                  cJSON_IsArray(document) ? "a bare list" : "plain text"),

@@ -101,6 +101,8 @@ struct observation *observation_new(const struct resource *resource, const cJSON
         .held = text_equal(object_annotation(object, ANNOTATION_HOLD), "true"),
         .replace = text_equal(object_annotation(object, ANNOTATION_REPLACE), "true"),
         .applied_by_us = ours != NULL,
+        .applied_by_other = managed_fields_show_other_apply(object),
+        .patched_by_us = managed_fields_show_our_patch(object),
         .we_hold_replicas = json_get(ours, "fieldsV1.f:spec.f:replicas") != NULL,
         .scaled_by_other = is_scaled_by_other(object),
     };

@@ -161,7 +161,7 @@ static struct verdict stall(const struct model *model)
 {
     if (!model->desired && text_equal(model->unresolved.reason, "InvalidSpec"))
         return say(true, "InvalidSpec", "%s", model->unresolved.message);
-    if (transition_is_exhausted(model))
+    if (model->desired && transition_is_exhausted(model))
         return say(true, "MaxAttemptsReached",
                    "%s has failed %" PRId64
                    " times: change it, or set the annotation " ANNOTATION_RECONCILE

@@ -33,6 +33,7 @@ static struct operation *operation_for(struct stack *stack, struct item_reader *
         .seen = step->object->live,
         .informer = watching_informer(step->object),
         .compares = step->verb == VERB_DRY_RUN && step->purpose != PURPOSE_PREFLIGHT,
+        .routine = step->purpose == PURPOSE_VERIFY,
         .may_replace = step->may_replace,
         .may_delete_stuck_pods = step->may_delete_stuck_pods,
         .companion = step->companion ? step->companion->live : NULL,

@@ -174,7 +174,8 @@ static struct action_result result_of(const struct planner *planner, const struc
 /* The watch may have gone silent unnoticed, so the server gets the last word before a timeout. */
 static bool has_last_word(struct planner *planner, const struct goal *goal, int64_t expired_ms)
 {
-    if (goal->object->looked_up_ms >= expired_ms || !tracked_can_be_asked_for(goal->object))
+    if (!goal->object || goal->object->looked_up_ms >= expired_ms ||
+        !tracked_can_be_asked_for(goal->object))
         return true;
     planner_add(planner, VERB_LOOK_UP, PURPOSE_LEARN, goal);
     if (is_worth_inspecting(goal))

@@ -68,10 +68,10 @@ static void try_object(struct planner *planner, const struct goal *goal)
         settle(planner, object, error_with_code(HTTP_BAD_REQUEST, "it is in the payload twice"));
     } else if (object->kind->sight == SIGHT_LISTING && goal->entry && !object->live) {
         planner->plan->listing = true;
-    } else if (!tracked_can_be_asked_for(object) && !api_is_unreachable(object->kind->problem)) {
-        settle(planner, object, error_copy(object->kind->problem));
     } else if (!tracked_can_be_asked_for(object)) {
-        settle(planner, object, NULL);
+        const struct error *problem = object->kind->problem;
+
+        settle(planner, object, api_is_unreachable(problem) ? NULL : error_copy(problem));
     } else if (planner_backs_off(planner, object, goal->item->hash) &&
                (api_is_conflict(object->setback->error) ||
                 api_is_unreachable(object->setback->error))) {

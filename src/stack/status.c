@@ -137,7 +137,7 @@ cJSON *status_build(struct model *model, const struct plan *plan, const cJSON *p
         add_actions(status, plan);
     if (ledger->history.count > 0)
         json_set(status, "history", history_to_json(&ledger->history));
-    if (transition_awaits_approval(model) && !model->spec->deleting)
+    if (model->desired && transition_awaits_approval(model) && !model->spec->deleting)
         add_plan(status, model);
     add_next_attempt(status, model);
     add_drift(status, model, plan);

@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import yaml
 from harness import eventually
 from harness.cluster import Cluster
 from harness.objects import config_map, manifest
@@ -32,7 +33,7 @@ def watch(scope, kind):
 
 def payload(count):
     documents = (config_map(f"c{index}", key=f"value {index}") for index in range(count))
-    return "---\n".join(f"{json.dumps(document)}\n" for document in documents)
+    return yaml.safe_dump_all(documents)
 
 
 def time_kubectl(scope, text):

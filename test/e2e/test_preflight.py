@@ -27,7 +27,7 @@ def frozen(value):
 @pytest.mark.parametrize(
     ("bad", "words"),
     [
-        (service("bad", port=0), "Service/bad: spec.ports[0].port"),
+        (service("bad", port=0), "spec.ports[0].port: Invalid value: 0"),
         (manifest("ConfigMap", "bad", dta={}), "field not declared in schema"),
         (manifest("Deploymnt", "bad", "apps/v1"), "no kind Deploymnt in apps/v1"),
         (placed(config_map("bad"), "no-such-namespace"), '"no-such-namespace" not found'),

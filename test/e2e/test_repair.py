@@ -233,7 +233,7 @@ def test_a_wholly_ignored_object_is_only_created(ns, stack):
 
 
 def test_report_mode_says_so_and_changes_nothing(ns, operator, stack):
-    objects = [config_map("a", x="1"), config_map("b"), config_map("c")]
+    objects = [config_map("a", x="1"), config_map("b"), config_map("c", x="1")]
     stack.install(*objects, drift={"mode": "Report"})
     ns.patch("ConfigMap", "a", {"data": {"x": "2"}}, manager="vandal")
     ns.delete("ConfigMap", "b")

@@ -80,7 +80,8 @@ def many(count, **data):
 
 BAD_SOURCES = {
     "syntax": (lambda: f"{GOOD}---\nkind: [\n", ["key app.yaml: line 9"]),
-    "tab": (lambda: "metadata:\n\tname: a\n", ["line 2", "cannot start any token"]),
+    "tab": (lambda: "metadata:\n\tname: a\n", ["line 2", "a tab"]),
+    "pasted": (lambda: "kind:\u00a0Pod\n", ["line 1", "no-break space"]),
     "template": (lambda: "name: {{ .Values.name }}\n", ["line 1", "template"]),
     "html": (lambda: "<html>404</html>\n", ["expected a Kubernetes object"]),
     "no kind": (lambda: "apiVersion: v1\nmetadata: {name: a}\n", ["line 1", "has no kind"]),

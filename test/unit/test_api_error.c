@@ -50,13 +50,15 @@ static void trouble_that_may_pass_is_no_refusal(void **state UNUSED)
     assert_text(meaning_of(status_error(401, "Unauthorized")), "unreachable");
     assert_text(meaning_of(status_error(429, "slow down")), "unreachable");
     assert_text(meaning_of(error_with_code(API_NO_ANSWER, "timed out")), "unreachable");
-    assert_text(meaning_of(response(502, "<html>Bad Gateway</html>")), "unreachable");
+    assert_text(meaning_of(response(502, "<html>Bad Gateway</html>")), "");
     assert_text(meaning_of(status_error(500, "failed calling webhook \"w\"")), "");
     assert_text(meaning_of(status_error(504, "Timeout: Too large resource version: 9")), "expired");
 }
 
 static void a_judgement_is_a_refusal_even_as_a_500(void **state UNUSED)
 {
+    assert_text(meaning_of(status_error(429, "admission webhook \"w\" denied the request: no")),
+                "refusal");
     assert_text(meaning_of(status_error(500, MISMATCH ".x: field not declared")),
                 "refusal mismatch");
     assert_text(meaning_of(status_error(500, "etcdserver: request is too large")), "refusal");

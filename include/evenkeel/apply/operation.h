@@ -47,6 +47,7 @@ struct operation {
     struct informer *informer;      /* is offered what is learnt; may be NULL */
     struct list ignored;            /* JSON pointers to leave to others */
     bool compares;                  /* a dry run is to tell whether it would change anything */
+    bool routine;                   /* there is no sign that the apply will change anything */
     bool may_replace;
     bool may_delete_stuck_pods;
     const struct observation *companion;

@@ -28,6 +28,9 @@ void release_start(struct operation *operation);
 void delete_start(struct operation *operation);
 void delete_with_start(struct operation *operation);
 
+/* Puts what our patches have set under our apply entry, at the manifest's API version. */
+void ask_to_absorb(struct operation *operation, enum detail detail, continuation next);
+
 /* Tries to get past what the server said against an apply. False if there is nothing to try. */
 bool remedy_start(struct operation *operation, const struct error *error);
 

@@ -15,7 +15,11 @@ PRINTF_LIKE(1, 0) char *text_vformat(const char *format, va_list arguments);
 /* Frees the string in `slot` and puts `owned` there. */
 void text_replace(char **slot, char *owned);
 
-bool text_is_empty(const char *text);
+static inline bool text_is_empty(const char *text)
+{
+    return !text || !*text;
+}
+
 bool text_equal(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

@@ -6,6 +6,10 @@
 /* The entry of our server-side applies, or NULL. */
 const cJSON *managed_fields_ours(const cJSON *object);
 
+/* Whether there is an entry of our own patches, or one of another manager's applies. */
+bool managed_fields_show_our_patch(const cJSON *object);
+bool managed_fields_show_other_apply(const cJSON *object);
+
 /* Whether an entry holds the very field that a JSON pointer into `object` names. */
 bool managed_fields_hold(const cJSON *entry, const cJSON *object, const char *pointer);
 

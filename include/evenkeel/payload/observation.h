@@ -35,6 +35,8 @@ struct observation {
     bool held;
     bool replace;
     bool applied_by_us;
+    bool applied_by_other;
+    bool patched_by_us;
     bool we_hold_replicas;
     bool scaled_by_other;
 };

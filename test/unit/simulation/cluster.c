@@ -52,7 +52,6 @@ struct observation *cluster_observe(const struct cluster *cluster, enum name nam
         .rival = object->owner == OWNER_HELM ? "the Helm release other" : "",
         .writer = "",
         .health_message = object->health == HEALTH_HEALTHY ? "" : "not ready",
-        .applied = object->generation,
         .fingerprint = fingerprint_of(name, object),
         .health = object->health,
         .prune = object->manifest.prune,
