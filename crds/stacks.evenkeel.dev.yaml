@@ -186,8 +186,10 @@ spec:
                       message: needs names an action that does not exist
                   items:
                     type: object
-                    required: [name, source]
+                    required: [name]
                     x-kubernetes-validations:
+                      - rule: has(self.source) || has(self.checks)
+                        message: an action needs a source, checks, or both
                       - rule: '!has(self.needs) || !(self.name in self.needs)'
                         message: an action cannot need itself
                     properties:
@@ -214,6 +216,91 @@ spec:
                         description: Whether its objects must be healthy, or only applied.
                         type: boolean
                         default: true
+                      checks:
+                        description: >-
+                          What else must be True, once its objects are in place. They are made as the
+                          Stack's account, polled until they pass, and repeated at each interval.
+                        type: array
+                        minItems: 1
+                        maxItems: 16
+                        items:
+                          type: object
+                          x-kubernetes-validations:
+                            - rule: has(self.object) != has(self.exec)
+                              message: a check holds exactly one of object and exec
+                            - rule: has(self.object) || !(has(self.condition) || has(self.path))
+                              message: condition and path go with object
+                          properties:
+                            object:
+                              description: >-
+                                True when this object, which may be anyone's, is healthy, or else as
+                                condition or path says. For one of the action's own objects, this
+                                replaces the built-in rule.
+                              type: object
+                              required: [apiVersion, kind, name]
+                              properties:
+                                apiVersion:
+                                  description: Its group and version.
+                                  type: string
+                                  maxLength: 317
+                                  pattern: '^([a-z0-9][-a-z0-9.]*/)?[a-z0-9][-a-z0-9]*$'
+                                kind:
+                                  description: Its kind.
+                                  type: string
+                                  maxLength: 63
+                                  pattern: '^[A-Za-z][-A-Za-z0-9]*$'
+                                name:
+                                  description: Its name.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 253
+                                namespace: &checkNamespace
+                                  description: Defaults to targetNamespace.
+                                  type: string
+                                  maxLength: 63
+                                  pattern: *label
+                                condition: &condition
+                                  description: True when the object's condition of this type is True.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 316
+                                path: &path
+                                  description: >-
+                                    A JSON pointer into the object, such as /status/phase. True when
+                                    the value there is that of equals.
+                                  type: string
+                                  maxLength: 1024
+                                  pattern: '^/.+$'
+                                equals: &equals
+                                  description: The string, number or boolean to expect at path.
+                                  x-kubernetes-preserve-unknown-fields: true
+                            condition: *condition
+                            path: *path
+                            equals: *equals
+                            exec:
+                              description: >-
+                                Runs a command, with no shell, in the newest running Pod that
+                                matches. Exit 0 is True, and any other False. It has 30 seconds.
+                              type: object
+                              required: [selector, command]
+                              properties:
+                                selector:
+                                  description: >-
+                                    The Pods, as {matchLabels, matchExpressions}, as a map of labels,
+                                    or as the text that kubectl -l takes.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                namespace: *checkNamespace
+                                container:
+                                  description: Defaults to the one that kubectl exec would take.
+                                  type: string
+                                  maxLength: 63
+                                  pattern: *label
+                                command:
+                                  description: The program and its arguments.
+                                  type: array
+                                  minItems: 1
+                                  maxItems: 64
+                                  items: {type: string, maxLength: 1200}
                       source:
                         description: Where its objects come from.
                         type: object

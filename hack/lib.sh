@@ -45,3 +45,32 @@ build() {
     fi
     ninja -C "$directory"
 }
+
+# The name under which the manifests expect the image.
+image_name() {
+    awk '$1 == "image:" { print $2; exit }' "$ROOT/manifests/operator.yaml"
+}
+
+# pack_image FOLDER NAME ARCHIVE USER [ENTRYPOINT]...
+# One layer, in the format of `docker save`. The same files give the same bytes.
+pack_image() {
+    local parts steady=(--sort=name --mtime=@0 --owner=0 --group=0 --numeric-owner)
+    parts=$(mktemp -d)
+    tar -C "$1" "${steady[@]}" -cf "$parts/layer.tar" .
+    gzip -n <"$parts/layer.tar" >"$parts/layer"
+    jq -n --arg id "sha256:$(sha256sum <"$parts/layer.tar" | cut -c -64)" --arg user "$4" \
+        --arg architecture "$(dpkg --print-architecture)" \
+        '{os: "linux", $architecture, rootfs: {type: "layers", diff_ids: [$id]},
+          config: {User: $user, Env: ["PATH=/usr/bin:/bin"], Entrypoint: $ARGS.positional}}' \
+        --args -- "${@:5}" >"$parts/config.json"
+    jq -n --arg name "$2" '[{Config: "config.json", RepoTags: [$name], Layers: ["layer"]}]' \
+        >"$parts/manifest.json"
+    tar -C "$parts" "${steady[@]}" -cf "$3.new" manifest.json config.json layer
+    mv "$3.new" "$3"
+    rm -r "$parts"
+}
+
+# A real node needs root and cgroup v1.
+can_run_node() {
+    ((EUID == 0)) && [[ ! -e /sys/fs/cgroup/cgroup.controllers ]]
+}

@@ -3,42 +3,11 @@
 #include "evenkeel/apply/steps.h"
 
 #include "evenkeel/base/text.h"
+#include "evenkeel/kube/selector.h"
 #include "evenkeel/payload/marks.h"
 
 #define PODS_EXAMINED "100"
 #define REVISION_LABEL "controller-revision-hash"
-
-static void add_expression(struct buffer *selector, const cJSON *expression)
-{
-    const char *key = text_or(json_string(expression, "key"), "");
-    const char *relation = json_string(expression, "operator");
-    const cJSON *values = json_member(expression, "values");
-    const cJSON *value = NULL;
-
-    if (!values || !values->child) {
-        buffer_printf(selector, ",%s%s", text_equal(relation, "Exists") ? "" : "!", key);
-        return;
-    }
-    buffer_printf(selector, ",%s %s (", key, text_equal(relation, "In") ? "in" : "notin");
-    cJSON_ArrayForEach (value, values)
-        buffer_printf(selector, "%s%s", text_or(value->valuestring, ""), value->next ? "," : ")");
-}
-
-static char *selector_of(const cJSON *workload)
-{
-    OWNED(buffer_done) struct buffer selector = {0};
-    const cJSON *spec = json_get(workload, "spec.selector");
-    const cJSON *labels = json_member(spec, "matchLabels");
-    const cJSON *term = NULL;
-
-    /* A ReplicationController has its labels right in the selector. */
-    cJSON_ArrayForEach (term, (labels ? labels : spec))
-        if (cJSON_IsString(term))
-            buffer_printf(&selector, ",%s=%s", term->string, term->valuestring);
-    cJSON_ArrayForEach (term, json_member(spec, "matchExpressions"))
-        add_expression(&selector, term);
-    return selector.length > 0 ? text_copy(selector.data + 1) : NULL;
-}
 
 /* A StatefulSet waits for an unready Pod even after its template has moved on, so the Pod of a
  * revision that failed would block the rollback for ever. */
@@ -96,7 +65,7 @@ static void got_pods(struct operation *operation, struct error **error, cJSON **
 static void ask_for_pods(struct operation *operation)
 {
     OWNED(free) char *path = resource_path(&resource_pods, operation->namespace, NULL);
-    OWNED(free) char *selector = selector_of(operation->live);
+    OWNED(free) char *selector = selector_text(json_get(operation->live, "spec.selector"));
 
     if (!selector)
         return;

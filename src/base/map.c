@@ -41,6 +41,15 @@ struct map_slot *map_slot(struct map *map, const char *key)
     return slot;
 }
 
+void *map_ensure(struct map *map, const char *key, size_t size)
+{
+    struct map_slot *slot = map_slot(map, key);
+
+    if (!slot->value)
+        slot->value = xcalloc(1, size);
+    return slot->value;
+}
+
 void *map_put(struct map *map, const char *key, void *value)
 {
     struct map_slot *slot = map_slot(map, key);

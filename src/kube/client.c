@@ -55,6 +55,13 @@ static void fill_window(void *context)
         sem_post(&batch->done);
 }
 
+static void stamp(struct client client, struct request *request)
+{
+    text_replace(&request->user, text_copy(client.user));
+    if (client.timeout_ms > 0)
+        request->timeout_ms = client.timeout_ms;
+}
+
 void client_run_all(struct client client, const struct list *requests)
 {
     struct batch batch = {.transport = client.transport, .requests = requests};
@@ -62,7 +69,7 @@ void client_run_all(struct client client, const struct list *requests)
     if (requests->count == 0)
         return;
     LIST_FOREACH (struct request, request, requests)
-        text_replace(&request->user, text_copy(client.user));
+        stamp(client, request);
 
     sem_init(&batch.done, 0, 0);
     loop_post(transport_loop(client.transport), fill_window, &batch);
@@ -106,7 +113,7 @@ void client_send(struct client client, struct request *request)
 {
     struct errand *errand = xmalloc(sizeof *errand);
 
-    text_replace(&request->user, text_copy(client.user));
+    stamp(client, request);
     *errand = (struct errand){client.transport, request};
     loop_post(transport_loop(client.transport), start_errand, errand);
 }

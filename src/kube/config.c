@@ -166,11 +166,15 @@ static struct error *load_in_cluster(const char *host, struct kube_config **conf
                                      : text_format("https://%s:%s", host, port);
     OWNED(cJSON_Delete) cJSON *cluster = cJSON_CreateObject();
     OWNED(cJSON_Delete) cJSON *user = cJSON_CreateObject();
+    struct buffer namespace = {0};
 
     json_set_string(cluster, "server", server);
     json_set_string(cluster, "certificate-authority", POD_ACCOUNT "/ca.crt");
     json_set_string(user, "tokenFile", POD_ACCOUNT "/token");
-    return error_wrap(config_new(cluster, user, config), "in-cluster configuration");
+    TRY(error_wrap(config_new(cluster, user, config), "in-cluster configuration"));
+    error_free(file_read(POD_ACCOUNT "/namespace", &namespace));
+    (*config)->pod_namespace = buffer_take(&namespace);
+    return NULL;
 }
 
 struct error *kube_config_load(const char *file, const char *context, struct kube_config **config)
@@ -197,6 +201,7 @@ void kube_config_free(struct kube_config *config)
     free(config->ca_pem);
     free(config->tls_server_name);
     free(config->proxy_url);
+    free(config->pod_namespace);
     cJSON_Delete(config->user);
     free(config);
 }

@@ -3,6 +3,7 @@
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/list.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/base/url.h"
 #include "evenkeel/kube/credentials.h"
 
 #include <netinet/in.h>
@@ -16,7 +17,8 @@ DEFINE_OWNED(char, curl_free)
 struct endpoint {
     struct kube_config *config;
     struct credentials credentials;
-    char *base_url;                /* with no slash at the end */
+    char *base_url; /* with no slash at the end */
+    char *host;
     struct curl_slist *connect_to; /* the real address, where the URL has tls-server-name */
     struct list sockets;           /* int *, one per open connection */
 };
@@ -39,9 +41,11 @@ static struct error *parse_server(struct endpoint *endpoint)
 {
     OWNED(curl_url_cleanup) CURLU *url = must_allocate(curl_url());
     OWNED(curl_free) char *text = NULL;
+    OWNED(url_done) struct url parts = {0};
 
-    if (curl_url_set(url, CURLUPART_URL, endpoint->config->server, CURLU_DEFAULT_SCHEME))
-        return error_new("the server's address is no URL");
+    TRY(error_wrap(url_parse(endpoint->config->server, &parts), "the server's address"));
+    endpoint->host = text_format("%s:%d", parts.host, parts.port);
+    curl_url_set(url, CURLUPART_URL, endpoint->config->server, CURLU_DEFAULT_SCHEME);
     if (endpoint->config->tls_server_name)
         TRY(use_server_name(endpoint, url));
     curl_url_get(url, CURLUPART_URL, &text, 0);
@@ -69,6 +73,7 @@ void endpoint_free(struct endpoint *endpoint)
     kube_config_free(endpoint->config);
     credentials_done(&endpoint->credentials);
     free(endpoint->base_url);
+    free(endpoint->host);
     curl_slist_free_all(endpoint->connect_to);
     list_clear(&endpoint->sockets, free);
     free(endpoint);
@@ -145,6 +150,18 @@ struct error *endpoint_prepare(struct endpoint *endpoint, const char *path, CURL
         *headers = must_allocate(curl_slist_append(*headers, header));
     }
     return NULL;
+}
+
+struct error *endpoint_access(struct endpoint *endpoint, struct access *access)
+{
+    TRY(credentials_refresh(&endpoint->credentials, endpoint->config, clock_steady_ms()));
+    access_init(access, endpoint->config, &endpoint->credentials);
+    return NULL;
+}
+
+const char *endpoint_host(const struct endpoint *endpoint)
+{
+    return endpoint->host;
 }
 
 void endpoint_reject_credentials(struct endpoint *endpoint, int64_t sent_ms)

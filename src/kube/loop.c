@@ -3,6 +3,7 @@
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/list.h"
 #include "evenkeel/base/lock.h"
+#include "evenkeel/base/thread.h"
 
 #include <semaphore.h>
 #include <utlist.h>
@@ -109,8 +110,7 @@ struct loop *loop_new(void)
 
     loop->multi = must_allocate(curl_multi_init());
     pthread_mutex_init(&loop->mutex, NULL);
-    if (pthread_create(&loop->thread, NULL, run, loop) != 0)
-        must_allocate(NULL);
+    loop->thread = thread_start(run, loop);
     return loop;
 }
 

@@ -2,6 +2,7 @@
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/log.h"
+#include "evenkeel/base/metrics.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/kube/endpoint.h"
@@ -22,6 +23,15 @@
 #define PROBE_AFTER_MS (15 * SECOND_MS)
 #define CUT_AFTER_MS (32 * SECOND_MS)
 
+/* Longer than an exec plugin may take, which runs on the I/O thread. */
+#define STUCK_AFTER_MS (2 * MINUTE_MS)
+
+static const struct metric requests_metric = {"rest_client_requests_total", METRIC_COUNTER,
+                                              "Requests to the API server, by their answer."};
+static const struct metric duration_metric = {"rest_client_request_duration_seconds",
+                                              METRIC_HISTOGRAM,
+                                              "How long requests other than watches took."};
+
 struct transport {
     struct loop *loop;
     struct endpoint *endpoint;
@@ -30,7 +40,9 @@ struct transport {
     struct request *probe; /* while one is in flight */
     struct timer closing;
     _Atomic int64_t close_delay_ms;
-    bool closed;
+    _Atomic bool closed;
+    _Atomic int64_t expiry_ms;
+    _Atomic int64_t last_beat_ms;
     _Atomic int64_t last_outage_ms;
 };
 
@@ -74,6 +86,18 @@ void transport_cancel(struct call *call)
     loop_disarm(call->transport->loop, &call->resend);
     DL_DELETE(call->transport->calls, call);
     free(call);
+}
+
+static void meter(const struct call *call, int code)
+{
+    const char *host = endpoint_host(call->transport->endpoint);
+    const char *method = call->request->method;
+    OWNED(free) char *answer = code > 0 ? text_format("%d", code) : text_copy("<error>");
+
+    metric_add(&requests_metric, LABELS("code", answer, "host", host, "method", method), 1);
+    if (!call->handler.received)
+        metric_observe_ms(&duration_metric, LABELS("host", host, "verb", method),
+                          clock_steady_ms() - call->sent_ms);
 }
 
 static void finish(struct call *call, struct error *error)
@@ -150,6 +174,7 @@ static void transfer_finished(void *context, CURLcode result)
     struct call *call = context;
     struct request *request = call->request;
 
+    meter(call, response_code(call));
     if (result != CURLE_OK && !call->ended_by_handler) {
         fail_unanswered(call, result);
         return;
@@ -209,7 +234,7 @@ static void send_call(void *context)
     struct call *call = context;
     struct transport *transport = call->transport;
 
-    if (transport->closed) {
+    if (transport_is_closed(transport)) {
         finish(call, error_with_code(API_NO_ANSWER, "shutting down"));
         return;
     }
@@ -232,6 +257,8 @@ static void time_out(void *context)
 {
     struct call *call = context;
 
+    if (call->transfer.easy)
+        meter(call, 0);
     finish(call, error_with_code(API_NO_ANSWER, "the API server did not answer within %s",
                                  duration_text(call->request->timeout_ms).text));
 }
@@ -260,20 +287,6 @@ static void probe_finished(void *context, struct request *request)
     transport->probe = NULL;
 }
 
-static void check_liveness(void *context)
-{
-    struct transport *transport = context;
-
-    if (endpoint_cut_silent(transport->endpoint, CUT_AFTER_MS) && transport->probe)
-        LOG(LOG_WARN, "cut a silent connection to the API server");
-    if (!transport->probe && endpoint_longest_silence_ms(transport->endpoint) >= PROBE_AFTER_MS) {
-        transport->probe = request_new("GET", "/livez/ping", DETAIL_FULL);
-        transport_start(transport, transport->probe,
-                        (struct call_handler){.finished = probe_finished, .context = transport});
-    }
-    loop_arm(transport->loop, &transport->liveness, LIVENESS_PERIOD_MS);
-}
-
 static void close_now(void *context)
 {
     struct transport *transport = context;
@@ -285,6 +298,25 @@ static void close_now(void *context)
         finish(transport->calls, error_with_code(API_NO_ANSWER, "shutting down"));
 }
 
+static void check_liveness(void *context)
+{
+    struct transport *transport = context;
+
+    transport->last_beat_ms = clock_steady_ms();
+    if (transport_is_closed(transport)) {
+        close_now(transport);
+        return;
+    }
+    if (endpoint_cut_silent(transport->endpoint, CUT_AFTER_MS) && transport->probe)
+        LOG(LOG_WARN, "cut a silent connection to the API server");
+    if (!transport->probe && endpoint_longest_silence_ms(transport->endpoint) >= PROBE_AFTER_MS) {
+        transport->probe = request_new("GET", "/livez/ping", DETAIL_FULL);
+        transport_start(transport, transport->probe,
+                        (struct call_handler){.finished = probe_finished, .context = transport});
+    }
+    loop_arm(transport->loop, &transport->liveness, LIVENESS_PERIOD_MS);
+}
+
 struct error *transport_new(struct kube_config *config, struct transport **out)
 {
     struct endpoint *endpoint = NULL;
@@ -293,6 +325,8 @@ struct error *transport_new(struct kube_config *config, struct transport **out)
 
     struct transport *transport = xcalloc(1, sizeof *transport);
     transport->endpoint = endpoint;
+    transport->expiry_ms = NEVER_MS;
+    transport->last_beat_ms = clock_steady_ms();
     transport->liveness = (struct timer){.fire = check_liveness, .context = transport};
     transport->closing = (struct timer){.fire = close_now, .context = transport};
     transport->loop = loop_new();
@@ -322,6 +356,45 @@ void transport_close_after(struct transport *transport, int64_t delay_ms)
 {
     transport->close_delay_ms = delay_ms;
     loop_call(transport->loop, arm_closing, transport);
+}
+
+void transport_expire_at(struct transport *transport, int64_t steady_ms)
+{
+    if (!transport_is_closed(transport))
+        transport->expiry_ms = steady_ms;
+}
+
+bool transport_is_closed(const struct transport *transport)
+{
+    return transport->closed || clock_steady_ms() >= transport->expiry_ms;
+}
+
+bool transport_is_stuck(const struct transport *transport)
+{
+    return clock_steady_ms() - transport->last_beat_ms > STUCK_AFTER_MS;
+}
+
+struct access_query {
+    struct endpoint *endpoint;
+    struct access *access;
+    struct error *error;
+};
+
+static void copy_access(void *context)
+{
+    struct access_query *query = context;
+
+    query->error = endpoint_access(query->endpoint, query->access);
+}
+
+struct error *transport_access(struct transport *transport, struct access *access)
+{
+    struct access_query query = {transport->endpoint, access, NULL};
+
+    if (transport_is_closed(transport))
+        return error_with_code(API_NO_ANSWER, "shutting down");
+    loop_call(transport->loop, copy_access, &query);
+    return query.error;
 }
 
 struct loop *transport_loop(const struct transport *transport)

@@ -159,7 +159,7 @@ static void stream_finished(void *context, struct request *request)
 static struct request *new_request(const struct watcher *watcher, enum detail metadata_detail)
 {
     const struct watch_target *target = &watcher->target;
-    OWNED(free) char *path = resource_path(target->resource, NULL, NULL);
+    OWNED(free) char *path = resource_path(target->resource, target->namespace, NULL);
     struct request *request =
         request_new("GET", path, target->metadata_only ? metadata_detail : DETAIL_FULL);
 

@@ -3,6 +3,7 @@
 #include "evenkeel/base/buffer.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/payload/check.h"
 
 #define DEFAULT_TIMEOUT "5m"
 
@@ -36,6 +37,8 @@ static struct error *add_action(struct actions *actions, const cJSON *entry)
                         &action.timeout_ms))
         return error_new("action %s: timeout is no duration such as 90s or 5m", name);
     action.name = text_copy(name);
+    if (cJSON_GetArraySize(json_member(entry, "checks")) > 0)
+        action.checks = cJSON_Duplicate(json_member(entry, "checks"), true);
     actions->at[actions->count++] = action;
     return NULL;
 }
@@ -120,6 +123,19 @@ struct error *actions_parse(const cJSON *array, struct actions *out)
     return NULL;
 }
 
+struct error *actions_normalize_checks(struct actions *actions, const char *namespace)
+{
+    for (size_t i = 0; i < actions->count; i++) {
+        cJSON *check = NULL;
+        size_t index = 0;
+
+        cJSON_ArrayForEach (check, actions->at[i].checks)
+            TRY(error_wrap(check_normalize(check, namespace), "action %s: checks[%zu]",
+                           actions->at[i].name, index++));
+    }
+    return NULL;
+}
+
 cJSON *actions_to_json(const struct actions *actions)
 {
     cJSON *array = cJSON_CreateArray();
@@ -135,6 +151,8 @@ cJSON *actions_to_json(const struct actions *actions)
         json_set_string(entry, "name", action->name);
         json_set_string(entry, "timeout", duration_text(action->timeout_ms).text);
         json_set(entry, "wait", cJSON_CreateBool(action->wait));
+        if (action->checks)
+            json_set(entry, "checks", cJSON_Duplicate(action->checks, true));
     }
     return array;
 }
@@ -151,8 +169,10 @@ uint64_t actions_before(const struct actions *actions, size_t index)
 
 void actions_done(struct actions *actions)
 {
-    for (size_t i = 0; i < actions->count; i++)
+    for (size_t i = 0; i < actions->count; i++) {
         free(actions->at[i].name);
+        cJSON_Delete(actions->at[i].checks);
+    }
     free(actions->at);
     *actions = (struct actions){0};
 }

@@ -38,6 +38,7 @@ struct error *builder_new(const char *version, const cJSON *actions, const char 
     builder->namespace = namespace;
     builder->budget = MANIFEST_BUDGET;
     TRY(actions_parse(actions, &builder->revision->actions));
+    TRY(actions_normalize_checks(&builder->revision->actions, namespace));
     *out = TAKE(builder);
     return NULL;
 }

@@ -56,7 +56,7 @@ static struct error *check_namespace(const cJSON *object)
     if (!value || cJSON_IsNull(value) || (namespace && !*namespace))
         return NULL;
     TRY(require_text(object, "metadata.namespace"));
-    return is_segment(namespace, strlen(namespace))
+    return namespace && is_segment(namespace, strlen(namespace))
                ? NULL
                : error_new("metadata.namespace is no valid name");
 }

@@ -3,7 +3,23 @@
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/lock.h"
 #include "evenkeel/base/log.h"
+#include "evenkeel/base/metrics.h"
+#include "evenkeel/base/thread.h"
 #include "evenkeel/runtime/limiter.h"
+
+/* controller-runtime's names, so that dashboards for other controllers work. */
+static const struct metric passes = {"controller_runtime_reconcile_total", METRIC_COUNTER,
+                                     "Passes, by their result."};
+static const struct metric errors = {"controller_runtime_reconcile_errors_total", METRIC_COUNTER,
+                                     "Passes that failed."};
+static const struct metric pass_time = {"controller_runtime_reconcile_time_seconds",
+                                        METRIC_HISTOGRAM, "How long passes took."};
+static const struct metric worker_count = {"controller_runtime_max_concurrent_reconciles",
+                                           METRIC_GAUGE, "Workers."};
+static const struct metric active_workers = {"controller_runtime_active_workers", METRIC_GAUGE,
+                                             "Workers that are in a pass."};
+static const struct metric retries = {"workqueue_retries_total", METRIC_COUNTER,
+                                      "Keys that were queued again after a failure."};
 
 struct controller {
     const char *name;
@@ -33,6 +49,24 @@ static void requeue(struct controller *controller, const char *key, bool failed,
         workqueue_add_after(controller->queue, key, come_back_ms - now_ms);
 }
 
+static struct error *metered_pass(struct controller *controller, const char *key,
+                                  int64_t *come_back_ms)
+{
+    const char *name = controller->name;
+    int64_t started_ms = clock_steady_ms();
+
+    metric_add(&active_workers, LABELS("controller", name), 1);
+    struct error *error = controller->reconcile(controller->context, key, come_back_ms);
+    metric_add(&active_workers, LABELS("controller", name), -1);
+
+    const char *result = *come_back_ms == NEVER_MS ? "success" : "requeue_after";
+    metric_add(&passes, LABELS("controller", name, "result", error ? "error" : result), 1);
+    metric_add(&errors, LABELS("controller", name), error != NULL);
+    metric_add(&retries, LABELS("controller", name, "name", name), error != NULL);
+    metric_observe_ms(&pass_time, LABELS("controller", name), clock_steady_ms() - started_ms);
+    return error;
+}
+
 static void *work(void *context)
 {
     struct controller *controller = context;
@@ -40,7 +74,7 @@ static void *work(void *context)
     for (const char *key; (key = workqueue_take(controller->queue));) {
         int64_t come_back_ms = NEVER_MS;
         OWNED(error_free)
-        struct error *error = controller->reconcile(controller->context, key, &come_back_ms);
+        struct error *error = metered_pass(controller, key, &come_back_ms);
 
         if (error)
             LOG(LOG_WARN, "pass failed, will retry", controller->name, key, "error",
@@ -51,20 +85,20 @@ static void *work(void *context)
     return NULL;
 }
 
-struct controller *controller_start(const char *name, struct workqueue *queue, unsigned workers,
-                                    reconciler reconcile, void *context)
+struct controller *controller_start(struct workqueue *queue, unsigned workers, reconciler reconcile,
+                                    void *context)
 {
     struct controller *controller = xcalloc(1, sizeof *controller + workers * sizeof(pthread_t));
 
-    controller->name = name;
+    controller->name = workqueue_name(queue);
     controller->queue = queue;
     controller->reconcile = reconcile;
     controller->context = context;
     controller->worker_count = workers;
     pthread_mutex_init(&controller->mutex, NULL);
+    metric_set(&worker_count, LABELS("controller", controller->name), workers);
     for (unsigned i = 0; i < workers; i++)
-        if (pthread_create(&controller->workers[i], NULL, work, controller) != 0)
-            must_allocate(NULL);
+        controller->workers[i] = thread_start(work, controller);
     return controller;
 }
 

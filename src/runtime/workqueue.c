@@ -3,29 +3,68 @@
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/lock.h"
 #include "evenkeel/base/map.h"
+#include "evenkeel/base/metrics.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/base/thread.h"
 #include "evenkeel/runtime/schedule.h"
 
 #include <time.h>
 
+#define OF_QUEUE(queue) LABELS("controller", (queue)->name, "name", (queue)->name)
+
+/* client-go's names, so that dashboards for other controllers work. */
+static const struct metric adds = {"workqueue_adds_total", METRIC_COUNTER,
+                                   "Keys that were queued."};
+static const struct metric depth = {"workqueue_depth", METRIC_GAUGE,
+                                    "Keys that wait for a worker."};
+static const struct metric queue_time = {"workqueue_queue_duration_seconds", METRIC_HISTOGRAM,
+                                         "How long keys waited for a worker."};
+static const struct metric work_time = {"workqueue_work_duration_seconds", METRIC_HISTOGRAM,
+                                        "How long keys were with a worker."};
+static const struct metric unfinished = {"workqueue_unfinished_work_seconds", METRIC_GAUGE,
+                                         "How long the passes under way have taken, together."};
+static const struct metric longest = {"workqueue_longest_running_processor_seconds", METRIC_GAUGE,
+                                      "How long the oldest pass under way has taken."};
+
 struct workqueue {
+    const char *name;
     int64_t (*now_ms)(void);
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    struct map waiting; /* in the order of arrival */
-    struct map working;
-    struct map again; /* added while being worked on */
+    struct map waiting; /* in the order of arrival, to the time of it */
+    struct map working; /* to the time at which it was taken */
+    struct map again;   /* added while being worked on */
     struct schedule delayed;
     bool shut_down;
 };
 
-struct workqueue *workqueue_new(int64_t (*now_ms)(void))
+static void collect(void *context)
+{
+    struct workqueue *queue = context;
+    LOCK(&queue->mutex);
+    double total = 0;
+    double most = 0;
+
+    MAP_FOREACH (slot, &queue->working) {
+        double seconds = (double)(queue->now_ms() - *(const int64_t *)slot->value) / SECOND_MS;
+
+        total += seconds;
+        most = MAX(most, seconds);
+    }
+    metric_set(&depth, OF_QUEUE(queue), (double)map_count(&queue->waiting));
+    metric_set(&unfinished, OF_QUEUE(queue), total);
+    metric_set(&longest, OF_QUEUE(queue), most);
+}
+
+struct workqueue *workqueue_new(const char *name, int64_t (*now_ms)(void))
 {
     struct workqueue *queue = xcalloc(1, sizeof *queue);
 
+    queue->name = name;
     queue->now_ms = now_ms;
     pthread_mutex_init(&queue->mutex, NULL);
     pthread_cond_init(&queue->changed, NULL);
+    metrics_add_collector(collect, queue);
     return queue;
 }
 
@@ -33,8 +72,9 @@ void workqueue_free(struct workqueue *queue)
 {
     if (!queue)
         return;
-    map_done(&queue->waiting);
-    map_done(&queue->working);
+    metrics_remove_collector(queue);
+    map_clear(&queue->waiting, free);
+    map_clear(&queue->working, free);
     map_done(&queue->again);
     schedule_done(&queue->delayed);
     pthread_cond_destroy(&queue->changed);
@@ -42,12 +82,33 @@ void workqueue_free(struct workqueue *queue)
     free(queue);
 }
 
+const char *workqueue_name(const struct workqueue *queue)
+{
+    return queue->name;
+}
+
+/* Returns the map's own copy of the key. */
+static const char *enter(const struct workqueue *queue, struct map *stage, const char *key)
+{
+    *(int64_t *)map_ensure(stage, key, sizeof(int64_t)) = queue->now_ms();
+    return map_slot(stage, key)->key;
+}
+
+static void leave(const struct workqueue *queue, struct map *stage, const char *key,
+                  const struct metric *time_spent)
+{
+    OWNED(free) int64_t *since_ms = map_remove(stage, key);
+
+    metric_observe_ms(time_spent, OF_QUEUE(queue), queue->now_ms() - *since_ms);
+}
+
 static void add(struct workqueue *queue, const char *key)
 {
     if (map_has(&queue->working, key)) {
         map_slot(&queue->again, key);
     } else if (!map_has(&queue->waiting, key)) {
-        map_slot(&queue->waiting, key);
+        enter(queue, &queue->waiting, key);
+        metric_add(&adds, OF_QUEUE(queue), 1);
         pthread_cond_signal(&queue->changed);
     }
 }
@@ -64,10 +125,8 @@ static void add_those_due(struct workqueue *queue)
 static void wait_for_change(struct workqueue *queue)
 {
     int64_t wait_ms = schedule_next_ms(&queue->delayed) - queue->now_ms();
-    int64_t until_ms = clock_steady_ms() + MIN(wait_ms, HOUR_MS);
-    struct timespec until = {until_ms / SECOND_MS, until_ms % SECOND_MS * 1000000};
 
-    pthread_cond_clockwait(&queue->changed, &queue->mutex, CLOCK_MONOTONIC, &until);
+    thread_wait_until(&queue->changed, &queue->mutex, clock_steady_ms() + MIN(wait_ms, HOUR_MS));
 }
 
 void workqueue_add(struct workqueue *queue, const char *key)
@@ -98,9 +157,9 @@ const char *workqueue_take(struct workqueue *queue)
     for (; !queue->shut_down; wait_for_change(queue)) {
         add_those_due(queue);
         if (queue->waiting.slots) {
-            const char *key = map_slot(&queue->working, queue->waiting.slots->key)->key;
+            const char *key = enter(queue, &queue->working, queue->waiting.slots->key);
 
-            map_remove(&queue->waiting, key);
+            leave(queue, &queue->waiting, key, &queue_time);
             return key;
         }
     }
@@ -112,7 +171,7 @@ void workqueue_finish(struct workqueue *queue, const char *key)
     LOCK(&queue->mutex);
     OWNED(free) char *copy = text_copy(key);
 
-    map_remove(&queue->working, copy);
+    leave(queue, &queue->working, copy, &work_time);
     if (map_has(&queue->again, copy)) {
         map_remove(&queue->again, copy);
         add(queue, copy);

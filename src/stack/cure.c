@@ -22,6 +22,11 @@ void changes_init(struct changes *changes, const struct planner *planner)
 
     *changes = (struct changes){.planner = planner};
     grants_find(model->desired, model->spec, &grants);
+
+    /* A check may be waiting for the very thing that is missing. */
+    for (size_t i = 0; i < model->desired->actions.count; i++)
+        if (model->desired->actions.at[i].checks)
+            changes->actions_with_workloads |= (uint64_t)1 << i;
     LIST_FOREACH (struct item, item, &model->desired->items) {
         changes->has_webhooks |= kind_is(item->rules, KIND_WEBHOOK);
         if (!will_be_written(planner, item))

@@ -46,7 +46,7 @@ static struct operation *operation_for(struct stack *stack, struct item_reader *
 
 struct error *stack_execute(struct stack *stack, const struct plan *plan)
 {
-    struct client account = {stack->services->client.transport, stack->model.spec->user};
+    struct client account = {stack->services->client.transport, .user = stack->model.spec->user};
     OWNED(item_reader_done) struct item_reader reader = {0};
     struct list operations = {0};
     struct error *outage = NULL;

@@ -1,5 +1,6 @@
 #include "evenkeel/stack/inbox.h"
 
+#include "evenkeel/base/clock.h"
 #include "evenkeel/base/lock.h"
 
 struct box {
@@ -14,8 +15,17 @@ struct inbox {
     struct map followers; /* source to a struct map of owners */
 };
 
+static void check_report_free(void *pointer)
+{
+    struct check_report *report = pointer;
+
+    free(report->result.message);
+    free(report);
+}
+
 void mail_done(struct mail *mail)
 {
+    list_clear(&mail->check_reports, check_report_free);
     map_clear(&mail->job_endings, shared_release);
 }
 
@@ -38,19 +48,10 @@ void inbox_free(struct inbox *inbox)
     free(inbox);
 }
 
-static void *ensure(struct map *map, const char *key, size_t size)
-{
-    struct map_slot *slot = map_slot(map, key);
-
-    if (!slot->value)
-        slot->value = xcalloc(1, size);
-    return slot->value;
-}
-
 struct mail inbox_take(struct inbox *inbox, const char *owner)
 {
     LOCK(&inbox->mutex);
-    struct box *box = ensure(&inbox->boxes, owner, sizeof *box);
+    struct box *box = map_ensure(&inbox->boxes, owner, sizeof *box);
     struct mail mail = box->mail;
 
     box->mail = (struct mail){0};
@@ -73,6 +74,8 @@ static struct box *post(struct inbox *inbox, const char *owner, unsigned news)
 
     if (box) {
         box->mail.news |= news;
+        if (box->mail.first_ms == 0)
+            box->mail.first_ms = clock_steady_ms();
         workqueue_add(inbox->queue, owner);
     }
     return box;
@@ -102,13 +105,27 @@ void inbox_post_job_ending(struct inbox *inbox, const char *key, const struct ob
         shared_release(map_put(&box->mail.job_endings, key, shared_retain((void *)job)));
 }
 
+void inbox_post_check_result(struct inbox *inbox, const char *owner, uint64_t run,
+                             struct check_result result)
+{
+    LOCK(&inbox->mutex);
+    struct box *box = post(inbox, owner, NEWS_OBJECTS);
+    struct check_report *report = xmalloc(sizeof *report);
+
+    *report = (struct check_report){run, result};
+    if (box)
+        list_add(&box->mail.check_reports, report);
+    else
+        check_report_free(report);
+}
+
 void inbox_follow_source(struct inbox *inbox, const char *owner, const char *source)
 {
     LOCK(&inbox->mutex);
-    struct box *box = ensure(&inbox->boxes, owner, sizeof *box);
+    struct box *box = map_ensure(&inbox->boxes, owner, sizeof *box);
 
     map_slot(&box->sources, source);
-    map_slot(ensure(&inbox->followers, source, sizeof(struct map)), owner);
+    map_slot(map_ensure(&inbox->followers, source, sizeof(struct map)), owner);
 }
 
 void inbox_unfollow_sources(struct inbox *inbox, const char *owner)

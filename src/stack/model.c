@@ -17,6 +17,7 @@ void model_done(struct model *model)
     map_clear(&model->objects, tracked_free);
     free(model->stopwatches);
     free(model->preflight.refusal);
+    polls_done(&model->polls);
     cJSON_Delete(model->last_repair);
     list_clear(&model->notices, notice_free);
     *model = (struct model){0};
@@ -114,16 +115,17 @@ char *model_label(const struct model *model, const char *key)
     return key_label(key, model->spec->target_namespace);
 }
 
-void model_notice(struct model *model, enum event_type type, const char *reason, const char *format,
-                  ...)
+struct notice *model_notice(struct model *model, enum event_type type, const char *reason,
+                            const char *format, ...)
 {
     struct notice *notice = xmalloc(sizeof *notice);
     va_list arguments;
 
     va_start(arguments, format);
-    *notice = (struct notice){type, reason, text_vformat(format, arguments)};
+    *notice = (struct notice){type, reason, .message = text_vformat(format, arguments)};
     va_end(arguments);
     list_add(&model->notices, notice);
+    return notice;
 }
 
 void notice_free(void *pointer)

@@ -60,7 +60,8 @@ void stack_stop_observing(struct stack *stack)
 static struct watch_target target_for(const struct resource *resource, const char *type)
 {
     const struct kind_rules *rules = kind_rules_for(type);
-    struct watch_target target = {resource, LABEL_STACK, !rules->health, METADATA_PAGE};
+    struct watch_target target = {resource, LABEL_STACK, !rules->health,
+                                  .page_size = METADATA_PAGE};
 
     if (rules->health)
         target.page_size = kind_is(rules, KIND_SCHEMA) ? SCHEMA_PAGE : OBJECT_PAGE;
@@ -135,12 +136,8 @@ static void refresh(struct stack *stack, struct watch *watch, const char *type,
 
 static struct watch *use_watch(struct stack *stack, const char *type, const char *api_version)
 {
-    struct map_slot *slot = map_slot(&stack->watches, type);
+    struct watch *watch = map_ensure(&stack->watches, type, sizeof *watch);
 
-    if (!slot->value)
-        slot->value = xcalloc(1, sizeof(struct watch));
-
-    struct watch *watch = slot->value;
     if (watch->sweep != stack->sweep)
         refresh(stack, watch, type, api_version);
     watch->sweep = stack->sweep;

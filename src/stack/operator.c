@@ -10,6 +10,7 @@
 #include "evenkeel/stack/stack.h"
 
 #define STACK_PAGE 100
+#define CHECK_THREADS 64
 
 struct stack_operator {
     struct services services;
@@ -159,24 +160,35 @@ struct stack_operator *stack_operator_start(struct transport *transport, unsigne
     struct informer_handler stacks = {summarize_stack, stack_changed, wake_stack, self};
 
     pthread_mutex_init(&self->mutex, NULL);
-    self->queue = workqueue_new(clock_steady_ms);
+    self->queue = workqueue_new("stack", clock_steady_ms);
     self->services = (struct services){
         .client = {.transport = transport},
         .discovery = discovery_new(transport),
         .informers = informer_pool_new(transport, objects),
         .inbox = inbox_new(self->queue),
+        .checks = pool_new(CHECK_THREADS),
     };
     self->config_map_watcher = watch_sources(self, &resource_config_maps, config_map_changed);
     self->secret_watcher = watch_sources(self, &resource_secrets, secret_changed);
     self->stack_informer = informer_new(
-        transport, (struct watch_target){&resource_stacks, NULL, true, STACK_PAGE}, stacks);
-    self->controller = controller_start("stack", self->queue, workers, reconcile, self);
+        transport, (struct watch_target){&resource_stacks, NULL, true, .page_size = STACK_PAGE},
+        stacks);
+    self->controller = controller_start(self->queue, workers, reconcile, self);
     return self;
+}
+
+bool stack_operator_is_ready(struct stack_operator *self)
+{
+    OWNED(error_free) struct error *failure = NULL;
+
+    return informer_state(self->stack_informer, &failure) == INFORMER_SYNCED;
 }
 
 void stack_operator_stop(struct stack_operator *self)
 {
     controller_stop(self->controller);
+    transport_close_after(self->services.client.transport, 0); /* to cut the checks short */
+    pool_free(self->services.checks);
     informer_free(self->stack_informer);
     watcher_free(self->config_map_watcher);
     watcher_free(self->secret_watcher);

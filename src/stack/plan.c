@@ -226,6 +226,7 @@ const struct action_result *plan_first_trouble(const struct plan *plan, const ch
 void plan_done(struct plan *plan)
 {
     list_clear(&plan->steps, free);
+    list_clear(&plan->checks, free);
     for (size_t i = 0; i < ACTION_LIMIT; i++)
         free(plan->results[i].message);
     list_done(&plan->held);

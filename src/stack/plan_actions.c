@@ -150,6 +150,19 @@ static char *describe(const struct planner *planner, const struct tally *tally)
     return buffer_take(&message);
 }
 
+static char *describe_success(const struct action *action, size_t objects)
+{
+    int checks = cJSON_GetArraySize(action->checks);
+    struct buffer message = {0};
+
+    if (objects > 0 || checks == 0)
+        buffer_printf(&message, "%zu object%s %s%s", objects, objects == 1 ? "" : "s",
+                      action->wait ? "healthy" : "applied", checks > 0 ? ", " : "");
+    if (checks > 0)
+        buffer_printf(&message, "%d check%s passed", checks, checks == 1 ? "" : "s");
+    return buffer_take(&message);
+}
+
 static struct action_result result_of(const struct planner *planner, const struct action *action,
                                       const struct tally *tally)
 {
@@ -159,9 +172,7 @@ static struct action_result result_of(const struct planner *planner, const struc
         return (struct action_result){
             .status = TRUTH_TRUE,
             .reason = action->wait ? "Healthy" : "Applied",
-            .message =
-                text_format("%zu object%s %s", tally->objects, tally->objects == 1 ? "" : "s",
-                            action->wait ? "healthy" : "applied"),
+            .message = describe_success(action, tally->objects),
         };
     return (struct action_result){
         .status = verdict == VERDICT_UNKNOWN ? TRUTH_UNKNOWN : TRUTH_FALSE,
@@ -224,6 +235,7 @@ static void plan_action(struct planner *planner, size_t index)
                                                       .message = text_format("needs %s", need)};
     else
         plan->results[index] = result_of(planner, action, &tally);
+    plan_checks(planner, index, &plan->results[index]);
     if (planner->partial)
         apply_timeout(planner, index, &tally, !need);
 }

@@ -4,9 +4,6 @@
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
 
-/* For a controller to say something about a custom resource that we have just written. */
-#define SILENCE_PATIENCE_MS (3 * SECOND_MS)
-
 /* A verdict of failure may linger from the generation before. */
 #define FAILURE_PATIENCE_MS SECOND_MS
 
@@ -72,7 +69,8 @@ struct finding plan_health(struct planner *planner, const struct goal *goal,
     struct tracked *object = goal->object;
     bool is_schema = kind_is(goal->item->rules, KIND_SCHEMA);
 
-    if (!goal->revision->actions.at[goal->item->action].wait && !is_schema)
+    if (!is_schema &&
+        (!goal->revision->actions.at[goal->item->action].wait || is_judged_by_check(goal)))
         return FOUND_HEALTHY;
     if (seen->health == HEALTH_PRESUMED && changed_within(planner, goal, SILENCE_PATIENCE_MS))
         return (struct finding){VERDICT_UNHEALTHY, "NotHealthy",

@@ -103,7 +103,7 @@ static bool pauses_for_fight(struct planner *planner, struct tracked *object)
     unsigned free_repairs = object->live ? FREE_REPAIRS : FREE_RECREATIONS;
 
     if (object->drifted_ms == 0)
-        object->drifted_ms = now_ms;
+        object->drifted_ms = planner->model->alerted_ms != 0 ? planner->model->alerted_ms : now_ms;
     if (object->drifted_ms - object->repaired_ms > TRUCE_MS)
         object->repair_streak = 0;
     if (object->repair_streak < free_repairs)

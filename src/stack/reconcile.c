@@ -14,9 +14,14 @@ static void read_mail(struct stack *stack)
 {
     OWNED(mail_done) struct mail mail = inbox_take(stack->services->inbox, stack->owner);
 
+    stack->model.alerted_ms = mail.first_ms;
     if (mail.news & NEWS_INPUT)
         stack->read_ms = 0;
     stack->store.needs_audit |= (mail.news & NEWS_STORAGE) != 0;
+    LIST_FOREACH (struct check_report, report, &mail.check_reports) {
+        polls_finish(&stack->model.polls, report->run, report->result, stack->model.now_ms);
+        report->result.message = NULL;
+    }
     MAP_FOREACH (slot, &mail.job_endings) {
         struct tracked *job = map_get(&stack->model.objects, slot->key);
 
@@ -180,6 +185,7 @@ static struct error *run_pass(struct stack *stack, cJSON *document, int64_t *com
     TRY(commit(stack));
     if (!plan_is_busy(&plan))
         TRY(tidy_up(stack));
+    stack_start_checks(stack, &plan);
     TRY(stack_execute(stack, &plan));
     TRY(stack_report(stack, &plan));
     *come_back_ms = next_pass_ms(stack, &plan);

@@ -89,8 +89,11 @@ static void record_repair(struct model *model, struct tracked *object)
 
     object->repair_streak++;
     object->repaired_ms = model->now_ms;
-    model_notice(model, EVENT_NORMAL, "Repaired", "%s was %s%s%s, and has been repaired", label,
-                 what, *writer ? " by " : "", writer);
+
+    struct notice *notice =
+        model_notice(model, EVENT_NORMAL, "Repaired", "%s was %s%s%s, and has been repaired", label,
+                     what, *writer ? " by " : "", writer);
+    notice->took_ms = object->drifted_ms == 0 ? 0 : model->now_ms - object->drifted_ms;
     if (object->live && object->repair_streak >= FIGHT_STREAK)
         model_notice(model, EVENT_WARNING, "Contested",
                      "%s keeps being changed back by %s, so its repairs slow down; drift.ignore "

@@ -26,6 +26,7 @@ void stack_send_notices(struct stack *stack)
             stack->owner, "reason", notice->reason);
         event_record(&stack->events, stack->services->client, subject, notice->type, notice->reason,
                      notice->message);
+        meter_notice(spec, notice);
     }
     list_clear(&stack->model.notices, notice_free);
 }
@@ -54,6 +55,7 @@ static struct error *write_status(struct stack *stack, cJSON *status)
     OWNED(free) char *path = text_format("%s/status", base);
     struct new_status new = {stack->model.spec->uid, status};
 
+    meter_status(stack->model.spec, status);
     if (cJSON_Compare(status, stack->status, true))
         return NULL;
 

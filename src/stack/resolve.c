@@ -100,7 +100,8 @@ static struct error *add_action(struct builder *builder, unsigned index, const c
         TRY(builder_add_manifest(builder, index, file->place, &file->bytes));
 
     /* An empty source is far more often an accident than a wish to delete everything. */
-    if (builder_objects_seen(builder) == objects_before && !allow_empty)
+    if (builder_objects_seen(builder) == objects_before && !allow_empty &&
+        json_member(action, "source"))
         return error_new("its source holds no objects (set allowEmpty if that is meant)");
     return NULL;
 }

@@ -19,6 +19,7 @@ void stack_free(struct stack *stack)
     if (!stack)
         return;
     stack_stop_observing(stack);
+    meter_forget(stack->model.spec);
     model_done(&stack->model);
     store_done(&stack->store);
     event_recorder_done(&stack->events);

@@ -7,9 +7,10 @@ import sys
 import pytest
 import yaml
 from harness import BUILD, eventually
-from harness.objects import account, b64, binding, config_map
+from harness.objects import account, b64, binding, config_map, deployment
 from harness.proxy import write_kubeconfig
-from harness.stack import Stack, await_right
+from harness.stack import Stack, action, await_right
+from harness.workloads import exec_check
 
 
 @pytest.fixture
@@ -209,3 +210,14 @@ def test_the_command_line(tmp_path, arguments, code, words):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert run.returncode == code
     assert words in run.stdout + run.stderr
+
+
+def test_exec_uses_the_same_certificate_name_and_proxy(ns, pods, relay, connect, certificate):
+    """With no kubelet, the best that can be had is the API server's own refusal."""
+    proxy = f"http://127.0.0.1:{relay.port}"
+    settings = {"proxy-url": proxy, "tls-server-name": "kubernetes.default.svc"}
+    connect({"client-certificate": "made.crt", "client-key": "made.key"}, **settings)
+    stack = Stack(ns).apply(action("main", deployment("d"), checks=[exec_check("d", "true")]))
+
+    stack.because("CheckUnknown", "the API server answered HTTP 400")
+    assert len(relay.tunnels) > 1

@@ -1,11 +1,19 @@
 """Drives a real control plane and the real operator, for the tests and the benchmarks."""
 
+import itertools
 import os
 import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("EVENKEEL_BUILD", ROOT / "build-test"))
+
+# A range for each worker, above those of hack/cluster and below those that the kernel hands out.
+_ports = itertools.count(30000 + 300 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]))
+
+
+def free_port():
+    return next(_ports)
 
 
 def eventually(probe, timeout=60):

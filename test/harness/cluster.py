@@ -19,6 +19,7 @@ API_VERSIONS = {
     "apiextensions.k8s.io/v1": "CustomResourceDefinition",
     "autoscaling/v2": "HorizontalPodAutoscaler",
     "batch/v1": "Job",
+    "coordination.k8s.io/v1": "Lease",
     "evenkeel.dev/v1": "Stack",
     "rbac.authorization.k8s.io/v1": "ClusterRole ClusterRoleBinding Role RoleBinding",
     "storage.k8s.io/v1": "StorageClass",
@@ -37,6 +38,9 @@ class ApiError(Exception):
 
 
 class Cluster:
+    host = "127.0.0.1"
+    prefix = ()  # of a command that is to reach it
+
     def __init__(self, directory):
         self.directory = Path(directory)
         self.kubeconfig = self.directory / "kubeconfig"
@@ -49,12 +53,15 @@ class Cluster:
         with open(Path(tempfile.gettempdir()) / "evenkeel-cluster.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             subprocess.run([ROOT / "hack/cluster", "up", self.directory], check=True)
+        self.read_kubeconfig()
+        self.install_crds()
+        return self
+
+    def read_kubeconfig(self):
         config = yaml.safe_load(self.kubeconfig.read_text())
         self.port = urlsplit(config["clusters"][0]["cluster"]["server"]).port
         self.token = config["users"][0]["user"]["token"]
         self.tls = ssl.create_default_context(cafile=self.ca)
-        self.install_crds()
-        return self
 
     def __exit__(self, *exception):
         subprocess.run([ROOT / "hack/cluster", "down", self.directory], check=True)
@@ -64,14 +71,14 @@ class Cluster:
         eventually(lambda: self.kubectl("get", "stacks", check=False).returncode == 0)
 
     def kubectl(self, *arguments, stdin=None, check=True):
-        command = ["kubectl", "--kubeconfig", self.kubeconfig]
+        command = [*self.prefix, "kubectl", "--kubeconfig", self.kubeconfig]
         command += ["--cache-dir", self.directory / "cache", *arguments]
         run = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=300)
         assert not check or run.returncode == 0, run.stderr
         return run
 
     def connect(self):
-        return http.client.HTTPSConnection("127.0.0.1", self.port, context=self.tls, timeout=120)
+        return http.client.HTTPSConnection(self.host, self.port, context=self.tls, timeout=120)
 
     def request(self, method, path, body=None, content_type="application/json", **query):
         if not hasattr(self._local, "connection"):

@@ -1,10 +1,13 @@
 """The operator as a child process."""
 
+import contextlib
+import http.client
 import os
+import re
 import signal
 import subprocess
 
-from harness import BUILD
+from harness import BUILD, eventually, free_port
 
 SANITIZERS = {
     "ASAN_OPTIONS": "detect_leaks=1:quarantine_size_mb=32",
@@ -32,6 +35,23 @@ class Operator:
                 env={"PATH": os.environ["PATH"], **SANITIZERS, **(environment or {})},
                 stderr=log,
             )
+
+    def start_listening(self, *arguments):
+        self.port = free_port()
+        self.start("--listen", f"127.0.0.1:{self.port}", *arguments)
+        eventually(lambda: self.fetch("/healthz"))
+
+    def fetch(self, path):
+        """The code and the text, or None if there is no answer."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
+        with contextlib.closing(connection), contextlib.suppress(OSError):
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+        return None
+
+    def time_of(self, message):
+        return re.search(rf"time=(\S+) level=\w+ msg={message}", self.log())[1]
 
     def stop(self):
         """A crash, a leak or undefined behaviour at any time in its life fails the test here."""

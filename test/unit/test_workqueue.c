@@ -31,7 +31,7 @@ static const char *take_expecting(struct workqueue *queue, const char *expected)
 
 static void keys_wait_once_and_in_order(void **state UNUSED)
 {
-    OWNED(workqueue_free) struct workqueue *queue = workqueue_new(test_clock_ms);
+    OWNED(workqueue_free) struct workqueue *queue = workqueue_new("test", test_clock_ms);
 
     workqueue_add(queue, "b");
     workqueue_add(queue, "a");
@@ -43,7 +43,7 @@ static void keys_wait_once_and_in_order(void **state UNUSED)
 
 static void a_key_added_while_worked_on_goes_round_once_more(void **state UNUSED)
 {
-    OWNED(workqueue_free) struct workqueue *queue = workqueue_new(test_clock_ms);
+    OWNED(workqueue_free) struct workqueue *queue = workqueue_new("test", test_clock_ms);
 
     workqueue_add(queue, "a");
     const char *key = take_expecting(queue, "a");
@@ -58,7 +58,7 @@ static void a_key_added_while_worked_on_goes_round_once_more(void **state UNUSED
 
 static void a_delay_that_ends_during_work_gives_no_second_worker_the_key(void **state UNUSED)
 {
-    OWNED(workqueue_free) struct workqueue *queue = workqueue_new(test_clock_ms);
+    OWNED(workqueue_free) struct workqueue *queue = workqueue_new("test", test_clock_ms);
 
     workqueue_add_after(queue, "a", 0);
     const char *key = take_expecting(queue, "a");
@@ -71,7 +71,7 @@ static void a_delay_that_ends_during_work_gives_no_second_worker_the_key(void **
 
 static void the_earliest_delay_wins(void **state UNUSED)
 {
-    OWNED(workqueue_free) struct workqueue *queue = workqueue_new(test_clock_ms);
+    OWNED(workqueue_free) struct workqueue *queue = workqueue_new("test", test_clock_ms);
 
     workqueue_add_after(queue, "a", 500);
     workqueue_add_after(queue, "a", 100);
@@ -99,7 +99,7 @@ static char *result_of(pthread_t worker)
 
 static void a_waiting_worker_wakes_for_a_delayed_key(void **state UNUSED)
 {
-    OWNED(workqueue_free) struct workqueue *queue = workqueue_new(clock_steady_ms);
+    OWNED(workqueue_free) struct workqueue *queue = workqueue_new("test", clock_steady_ms);
     pthread_t worker;
 
     assert_int_equal(pthread_create(&worker, NULL, take_one, queue), 0);
@@ -110,7 +110,7 @@ static void a_waiting_worker_wakes_for_a_delayed_key(void **state UNUSED)
 
 static void shutting_down_releases_a_waiting_worker(void **state UNUSED)
 {
-    OWNED(workqueue_free) struct workqueue *queue = workqueue_new(clock_steady_ms);
+    OWNED(workqueue_free) struct workqueue *queue = workqueue_new("test", clock_steady_ms);
     pthread_t worker;
 
     assert_int_equal(pthread_create(&worker, NULL, take_one, queue), 0);

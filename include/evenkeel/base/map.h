@@ -24,6 +24,9 @@ size_t map_count(const struct map *map);
 /* Adds the key, with a NULL value, unless it is there. The slot is valid until it is removed. */
 struct map_slot *map_slot(struct map *map, const char *key);
 
+/* The value of a key, which is made as a zeroed block of that size if there is none. */
+void *map_ensure(struct map *map, const char *key, size_t size);
+
 /* Both return the value that the key had, or NULL. */
 void *map_put(struct map *map, const char *key, void *value);
 void *map_remove(struct map *map, const char *key);

@@ -7,7 +7,8 @@
 /* A small value, passed by copy. */
 struct client {
     struct transport *transport;
-    const char *user; /* to impersonate, or NULL to act as the operator */
+    const char *user;   /* to impersonate, or NULL to act as the operator */
+    int64_t timeout_ms; /* for each request, or 0 to leave it its own */
 };
 
 /* Runs a batch of `struct request`, many at a time. Each holds its own outcome afterwards. */

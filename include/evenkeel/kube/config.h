@@ -9,7 +9,8 @@ struct kube_config {
     bool skip_verify;
     char *tls_server_name;
     char *proxy_url;
-    cJSON *user; /* a kubeconfig's `user`, with absolute paths; see credentials.h */
+    char *pod_namespace; /* NULL outside a Pod */
+    cJSON *user;         /* a kubeconfig's `user`, with absolute paths; see credentials.h */
 };
 
 /* Takes the first there is of: `file`, the files in KUBECONFIG, the Pod's service account, and

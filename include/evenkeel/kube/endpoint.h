@@ -2,6 +2,7 @@
  * thread, once it is made. */
 #pragma once
 
+#include "evenkeel/kube/access.h"
 #include "evenkeel/kube/config.h"
 
 #include <curl/curl.h>
@@ -18,6 +19,11 @@ DEFINE_OWNED(struct endpoint, endpoint_free)
 /* Points `easy` at `path` on the server, and adds the credentials to it and to `headers`. */
 MUST_USE struct error *endpoint_prepare(struct endpoint *endpoint, const char *path, CURL *easy,
                                         struct curl_slist **headers);
+
+MUST_USE struct error *endpoint_access(struct endpoint *endpoint, struct access *access);
+
+/* "HOST:PORT" */
+const char *endpoint_host(const struct endpoint *endpoint);
 
 void endpoint_reject_credentials(struct endpoint *endpoint, int64_t sent_ms);
 

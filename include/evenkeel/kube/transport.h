@@ -2,6 +2,7 @@
  * and noticing a connection that has gone silent. Workers use it through client.h. */
 #pragma once
 
+#include "evenkeel/kube/access.h"
 #include "evenkeel/kube/config.h"
 #include "evenkeel/kube/loop.h"
 #include "evenkeel/kube/request.h"
@@ -27,6 +28,18 @@ struct loop *transport_loop(const struct transport *transport);
 
 /* From any thread but the I/O thread. After the delay, every call fails at once. */
 void transport_close_after(struct transport *transport, int64_t delay_ms);
+
+/* From any thread. It closes for good at that time on the steady clock, unless this is called again
+ * before. A process that has been frozen past it sends nothing when it wakes. */
+void transport_expire_at(struct transport *transport, int64_t steady_ms);
+
+bool transport_is_closed(const struct transport *transport);
+
+/* From any thread: whether the I/O thread has done nothing for minutes. */
+bool transport_is_stuck(const struct transport *transport);
+
+/* From any thread but the I/O thread. */
+MUST_USE struct error *transport_access(struct transport *transport, struct access *access);
 
 /* From any thread: when the server was last found unreachable, on the steady clock, or 0. */
 int64_t transport_last_outage_ms(const struct transport *transport);

@@ -11,7 +11,8 @@ struct watch_target {
     const struct resource *resource;
     const char *selector; /* or NULL; it must outlive the watcher */
     bool metadata_only;
-    unsigned page_size; /* 0: skip what exists, and report changes only */
+    unsigned page_size;    /* 0: skip what exists, and report changes only */
+    const char *namespace; /* or NULL for all; it must outlive the watcher */
 };
 
 /* These run on the I/O thread. Any but `event` may be NULL. */

@@ -10,6 +10,7 @@ struct action {
     uint64_t needs; /* bit N stands for action N */
     int64_t timeout_ms;
     bool wait;
+    cJSON *checks;  /* or NULL; see check.h */
     unsigned depth; /* the longest chain of prerequisites below it */
 };
 
@@ -21,6 +22,9 @@ struct actions {
 
 /* Reads an array shaped like a Stack's spec.actions. Refuses unknown names and cycles. */
 MUST_USE struct error *actions_parse(const cJSON *array, struct actions *actions);
+
+/* Validates the checks, and gives `namespace` to those that name none. */
+MUST_USE struct error *actions_normalize_checks(struct actions *actions, const char *namespace);
 
 /* In the same shape, with nothing left to defaults. */
 cJSON *actions_to_json(const struct actions *actions);

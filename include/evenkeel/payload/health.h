@@ -2,7 +2,11 @@
  * rollback, a false "healthy" lets a bad update through and a false "failed" undoes a good one. */
 #pragma once
 
+#include "evenkeel/base/clock.h"
 #include "evenkeel/base/json.h"
+
+/* For a controller to say something about a custom resource that has just been written. */
+#define SILENCE_PATIENCE_MS (3 * SECOND_MS)
 
 enum health_state {
     HEALTH_HEALTHY,

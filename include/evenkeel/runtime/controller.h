@@ -10,9 +10,9 @@ struct controller;
  * `come_back_ms`, a time on the steady clock. An error is logged and retried with a delay. */
 typedef struct error *(*reconciler)(void *context, const char *key, int64_t *come_back_ms);
 
-/* `name` labels the key in logs. The queue stays the caller's. */
-struct controller *controller_start(const char *name, struct workqueue *queue, unsigned workers,
-                                    reconciler reconcile, void *context);
+/* The queue stays the caller's. */
+struct controller *controller_start(struct workqueue *queue, unsigned workers, reconciler reconcile,
+                                    void *context);
 
 /* Shuts the queue down, waits for the passes under way, and frees the controller. */
 void controller_stop(struct controller *controller);

@@ -9,9 +9,12 @@
 
 struct workqueue;
 
-/* `now_ms` is the steady clock, or a test's. */
-struct workqueue *workqueue_new(int64_t (*now_ms)(void));
+/* `name` labels its metrics and logs, and must outlive it. `now_ms` is the steady clock, or a
+ * test's. */
+struct workqueue *workqueue_new(const char *name, int64_t (*now_ms)(void));
 void workqueue_free(struct workqueue *queue);
+
+const char *workqueue_name(const struct workqueue *queue);
 
 void workqueue_add(struct workqueue *queue, const char *key);
 void workqueue_add_after(struct workqueue *queue, const char *key, int64_t delay_ms);

@@ -2,7 +2,9 @@
  * "NAMESPACE/NAME", and gets mail from its first inbox_take() until inbox_close(). */
 #pragma once
 
+#include "evenkeel/base/list.h"
 #include "evenkeel/base/map.h"
+#include "evenkeel/payload/check.h"
 #include "evenkeel/payload/observation.h"
 #include "evenkeel/runtime/workqueue.h"
 
@@ -12,8 +14,15 @@ enum news {
     NEWS_STORAGE = 1 << 1, /* a Secret with its state was deleted */
 };
 
+struct check_report {
+    uint64_t run;
+    struct check_result result;
+};
+
 struct mail {
     unsigned news;
+    int64_t first_ms; /* when the first of it was posted, or 0 */
+    struct list check_reports;
     struct map job_endings; /* key to struct observation */
 };
 
@@ -31,6 +40,10 @@ void inbox_close(struct inbox *inbox, const char *owner);
 void inbox_post(struct inbox *inbox, const char *owner, unsigned news);
 void inbox_post_to_all(struct inbox *inbox, unsigned news);
 void inbox_post_job_ending(struct inbox *inbox, const char *key, const struct observation *job);
+
+/* Takes over the result's message. */
+void inbox_post_check_result(struct inbox *inbox, const char *owner, uint64_t run,
+                             struct check_result result);
 
 /* Sources, by their object keys. Follow one before reading it, so that no change is missed. */
 void inbox_follow_source(struct inbox *inbox, const char *owner, const char *source);

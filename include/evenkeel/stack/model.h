@@ -5,6 +5,7 @@
 #include "evenkeel/kube/events.h"
 #include "evenkeel/payload/revision.h"
 #include "evenkeel/stack/ledger.h"
+#include "evenkeel/stack/polls.h"
 #include "evenkeel/stack/spec.h"
 #include "evenkeel/stack/tracked.h"
 
@@ -46,11 +47,13 @@ struct notice {
     enum event_type type;
     const char *reason;
     char *message;
+    int64_t took_ms; /* of a repair */
 };
 
 struct model {
     int64_t now_ms; /* steady */
     int64_t wall_ms;
+    int64_t alerted_ms; /* when a watch asked for this pass, or 0 */
     struct stack_spec *spec;
     struct ledger *ledger;
 
@@ -67,6 +70,7 @@ struct model {
 
     struct stopwatch *stopwatches; /* one per action and one for a rollback, made when needed */
     struct preflight preflight;
+    struct polls polls;
 
     int64_t repairs;
     cJSON *last_repair; /* as in status.drift.last */
@@ -102,8 +106,8 @@ void model_reset_stopwatches(struct model *model);
 char *model_label(const struct model *model, const char *key);
 
 PRINTF_LIKE(4, 5)
-void model_notice(struct model *model, enum event_type type, const char *reason, const char *format,
-                  ...);
+struct notice *model_notice(struct model *model, enum event_type type, const char *reason,
+                            const char *format, ...);
 void notice_free(void *notice);
 
 /* Takes over `message`. A NULL reason clears the obstacle. */

@@ -7,5 +7,8 @@ struct stack_operator;
 
 struct stack_operator *stack_operator_start(struct transport *transport, unsigned workers);
 
-/* Waits for the passes under way, and frees everything. */
+/* Whether it has listed the Stacks. From any thread. */
+bool stack_operator_is_ready(struct stack_operator *stack_operator);
+
+/* Waits for the passes under way, closes the transport, and frees everything. */
 void stack_operator_stop(struct stack_operator *stack_operator);

@@ -26,12 +26,6 @@ struct step {
     const struct tracked *companion;
 };
 
-enum truth {
-    TRUTH_UNKNOWN,
-    TRUTH_FALSE,
-    TRUTH_TRUE,
-};
-
 struct action_result {
     enum truth status;
     const char *reason;
@@ -41,11 +35,12 @@ struct action_result {
 
 struct plan {
     struct list steps;
+    struct list checks; /* struct check_run */
     int64_t wake_ms;
 
     const struct revision *aim; /* that the results are about, or NULL */
     struct action_result results[ACTION_LIMIT];
-    bool listing; /* a watch is still starting, so the results may be wrong for a moment */
+    bool listing; /* a watch or a check is starting, so the results may be wrong for a moment */
 
     struct list held;      /* keys, lent */
     struct list differing; /* struct tracked, in Report mode */

@@ -4,6 +4,7 @@
 
 #include "evenkeel/kube/discovery.h"
 #include "evenkeel/kube/informer.h"
+#include "evenkeel/runtime/pool.h"
 #include "evenkeel/stack/inbox.h"
 #include "evenkeel/stack/plan.h"
 #include "evenkeel/stack/store.h"
@@ -14,6 +15,7 @@ struct services {
     struct discovery *discovery;
     struct informer_pool *informers;
     struct inbox *inbox;
+    struct pool *checks;
 };
 
 struct stack {
@@ -58,6 +60,14 @@ struct informer *watching_informer(const struct tracked *object);
 /* execute.c: takes the steps as the Stack's account. The error is that the server was unreachable;
  * any other is the affair of one object. */
 MUST_USE struct error *stack_execute(struct stack *stack, const struct plan *plan);
+
+/* checks.c */
+void stack_start_checks(struct stack *stack, const struct plan *plan);
+
+/* meter.c. The last takes NULL. */
+void meter_notice(const struct stack_spec *spec, const struct notice *notice);
+void meter_status(const struct stack_spec *spec, const cJSON *status);
+void meter_forget(const struct stack_spec *spec);
 
 /* report.c */
 void stack_send_notices(struct stack *stack);

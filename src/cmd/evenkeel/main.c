@@ -1,23 +1,21 @@
-/* The operator. */
+/* The operator's command line. */
+#include "process.h"
+
 #include "evenkeel/base/clock.h"
+#include "evenkeel/base/error.h"
+#include "evenkeel/base/json.h"
 #include "evenkeel/base/log.h"
 #include "evenkeel/base/text.h"
-#include "evenkeel/kube/api_error.h"
-#include "evenkeel/kube/client.h"
-#include "evenkeel/stack/operator.h"
-#include "evenkeel/stack/spec.h"
 #include "evenkeel/version.h"
 
+#include <curl/curl.h>
 #include <getopt.h>
 #include <malloc.h>
-#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define EXIT_USAGE 2
 #define WORKER_LIMIT 256
-
-/* For the passes under way to end. The ledger makes it safe to cut them short. */
-#define GRACE_MS (2 * SECOND_MS)
 
 static const char usage[] =
     "usage: evenkeel [OPTION]...\n"
@@ -25,18 +23,13 @@ static const char usage[] =
     "\n"
     "  --kubeconfig FILE    else KUBECONFIG, else in-cluster, else ~/.kube/config\n"
     "  --context NAME       the kubeconfig's context, if not its current one\n"
+    "  --listen ADDR:PORT   serve /healthz, /readyz and /metrics; :8080 is every address\n"
+    "  --leader-elect       work only while holding a Lease, so that others can stand by\n"
     "  --workers N          how many Stacks are worked on at once (default 4)\n"
     "  --log-level LEVEL    debug, info (default), warn or error\n"
     "  --log-format FORMAT  text (default) or json\n"
     "  --version\n"
     "  --help\n";
-
-struct options {
-    const char *kubeconfig;
-    const char *context;
-    unsigned workers;
-    const char *print_only;
-};
 
 static struct error *parse_workers(const char *text, unsigned *workers)
 {
@@ -58,6 +51,14 @@ static struct error *take_option(struct options *options, int option, const char
     case 'c':
         options->context = optarg;
         return NULL;
+    case 'L':
+        options->listen = optarg;
+        return NULL;
+    case 'e':
+        options->leader_elect = !text_equal(optarg, "false");
+        return text_is_one_of(optarg, CHOICES("", "true", "false"))
+                   ? NULL
+                   : error_new("--leader-elect takes true or false");
     case 'w':
         return parse_workers(optarg, &options->workers);
     case 'l':
@@ -83,6 +84,8 @@ static struct error *parse_options(int argc, char **argv, struct options *option
     static const struct option known[] = {
         {"kubeconfig", required_argument, NULL, 'k'},
         {"context", required_argument, NULL, 'c'},
+        {"listen", required_argument, NULL, 'L'},
+        {"leader-elect", optional_argument, NULL, 'e'},
         {"workers", required_argument, NULL, 'w'},
         {"log-level", required_argument, NULL, 'l'},
         {"log-format", required_argument, NULL, 'f'},
@@ -99,50 +102,6 @@ static struct error *parse_options(int argc, char **argv, struct options *option
             return optind < argc ? error_new("unexpected argument %s", argv[optind]) : NULL;
         TRY(take_option(options, option, word));
     }
-}
-
-/* The watches retry in near silence, so the usual first mistakes are named here. */
-static void check_connection(struct transport *transport)
-{
-    OWNED(free) char *path = resource_path(&resource_stacks, NULL, NULL);
-    struct request *request = request_new("GET", path, DETAIL_METADATA_LIST);
-
-    request_add_query(request, "limit", "1");
-    request->timeout_ms = GRACE_MS;
-
-    OWNED(error_free)
-    struct error *error = client_run((struct client){.transport = transport}, request, NULL);
-    if (api_is_not_found(error))
-        LOG(LOG_WARN, "waiting for the Stack CRD: install it with kubectl apply -f crds");
-    else if (error)
-        LOG(LOG_WARN, "cannot list Stacks, will keep trying", "error", error->message);
-}
-
-static struct error *run(const struct options *options)
-{
-    OWNED(transport_free) struct transport *transport = NULL;
-    struct kube_config *config = NULL;
-    sigset_t stop_signals;
-    int received = 0;
-
-    /* Before any thread starts, since threads inherit this. */
-    sigemptyset(&stop_signals);
-    sigaddset(&stop_signals, SIGTERM);
-    sigaddset(&stop_signals, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
-    signal(SIGPIPE, SIG_IGN);
-
-    TRY(kube_config_load(options->kubeconfig, options->context, &config));
-    TRY(transport_new(config, &transport));
-    check_connection(transport);
-
-    struct stack_operator *stacks = stack_operator_start(transport, options->workers);
-    LOG(LOG_INFO, "started", "version", EVENKEEL_VERSION);
-    sigwait(&stop_signals, &received);
-    LOG(LOG_INFO, "stopping");
-    transport_close_after(transport, GRACE_MS);
-    stack_operator_stop(stacks);
-    return NULL;
 }
 
 int main(int argc, char **argv)
@@ -165,9 +124,9 @@ int main(int argc, char **argv)
     srandom((unsigned)clock_wall_ms());
     json_init();
     curl_global_init(CURL_GLOBAL_DEFAULT);
-    error = run(&options);
+    error = process_live(&options);
     curl_global_cleanup();
     if (error)
-        LOG(LOG_ERROR, "cannot start", "error", error->message);
+        LOG(LOG_ERROR, "exiting", "error", error->message);
     return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

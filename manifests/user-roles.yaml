@@ -1,0 +1,22 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: evenkeel-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [evenkeel.dev]
+    resources: [stacks, stacks/status]
+    verbs: [get, list, watch]
+---
+# Not aggregated into edit: whoever writes Stacks can use every account of the namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: evenkeel-admin
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [evenkeel.dev]
+    resources: [stacks]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]

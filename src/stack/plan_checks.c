@@ -1,0 +1,75 @@
+/* When an action's checks run, and what they say about it. */
+#include "evenkeel/stack/planner.h"
+
+#include "evenkeel/base/text.h"
+
+/* For one Stack, so that its hanging checks cannot use up the threads of all. */
+#define RUNS_AT_ONCE 4
+
+bool is_judged_by_check(const struct goal *goal)
+{
+    const cJSON *check = NULL;
+
+    cJSON_ArrayForEach (check, goal->revision->actions.at[goal->item->action].checks)
+        if (check_is_about(check, goal->item->key))
+            return true;
+    return false;
+}
+
+static void poll_when_due(struct planner *planner, struct poll *poll, const cJSON *check)
+{
+    const struct model *model = planner->model;
+
+    if (poll->run != 0)
+        return;
+    if (poll->due_ms > model->now_ms && poll->epoch == model->epoch)
+        planner_wake_at(planner, poll->due_ms);
+    else if (model->polls.running + planner->plan->checks.count < RUNS_AT_ONCE) {
+        struct check_run *run = xmalloc(sizeof *run);
+
+        *run = (struct check_run){poll, check};
+        list_add(&planner->plan->checks, run);
+    }
+}
+
+static struct action_result trouble_of(const struct model *model, const cJSON *check,
+                                       const struct poll *poll)
+{
+    OWNED(free) char *label = check_label(check, model->spec->target_namespace);
+    bool is_false = poll->result.status == TRUTH_FALSE;
+
+    return (struct action_result){
+        .status = poll->result.status,
+        .reason = is_false ? "CheckFailed" : (poll->result.message ? "CheckUnknown" : "Checking"),
+        .message = text_format("check %s: %s", label, text_or(poll->result.message, "running")),
+    };
+}
+
+void plan_checks(struct planner *planner, size_t action, struct action_result *result)
+{
+    struct model *model = planner->model;
+    const struct revision *aim = planner->plan->aim;
+    bool their_turn = result->status == TRUTH_TRUE;
+    const cJSON *check = NULL;
+    size_t index = 0;
+
+    polls_aim_at(&model->polls, &aim->digest, model->ledger->attempt);
+    cJSON_ArrayForEach (check, aim->actions.at[action].checks) {
+        /* What was found before the objects were in place is about something else. */
+        if (!their_turn) {
+            polls_forget(&model->polls, action, index++);
+            continue;
+        }
+
+        struct poll *poll = polls_at(&model->polls, action, index++);
+        poll_when_due(planner, poll, check);
+
+        /* After a restart, Ready is not to flicker for want of a first result. */
+        planner->plan->listing |= !poll->result.message && !planner->partial;
+        if (poll->result.status == TRUTH_TRUE || result->status == TRUTH_FALSE ||
+            (result->status == TRUTH_UNKNOWN && poll->result.status == TRUTH_UNKNOWN))
+            continue;
+        free(result->message);
+        *result = trouble_of(model, check, poll);
+    }
+}
