@@ -85,7 +85,7 @@ def test_uninstalling_in_the_wrong_order_costs_no_workload(node, ns, stack):
     before = pods_of(ns)
 
     node.system.kubectl("delete", "deployment/evenkeel", "--cascade=foreground")
-    node.kubectl("delete", "--wait=false", "-k", ROOT / "manifests")
+    node.kubectl("delete", "--wait=false", "--ignore-not-found", "-k", ROOT / "manifests")
     eventually(lambda: not ns.get("Namespace", "evenkeel-system"))
     node.kubectl("apply", "--server-side", "-k", ROOT / "manifests")
     eventually(lambda: not ns.get("CustomResourceDefinition", "stacks.evenkeel.dev"))
