@@ -11,6 +11,7 @@ libraries = [
   dependency('libcjson'),
   dependency('libcrypto'),
   dependency('libcurl', version: '>= 7.77'),
+  dependency('libnats'),
   dependency('libssl'),
   dependency('libwebsockets'),
   dependency('threads'),
@@ -26,6 +27,7 @@ sources = files(
   'src/base/buffer.c',
   'src/base/clock.c',
   'src/base/codec.c',
+  'src/base/command.c',
   'src/base/error.c',
   'src/base/file.c',
   'src/base/hash.c',
@@ -46,6 +48,7 @@ sources = files(
 
   'src/kube/access.c',
   'src/kube/api_error.c',
+  'src/kube/capabilities.c',
   'src/kube/client.c',
   'src/kube/config.c',
   'src/kube/credentials.c',
@@ -73,6 +76,7 @@ sources = files(
   'src/payload/actions.c',
   'src/payload/builder.c',
   'src/payload/check.c',
+  'src/payload/generated.c',
   'src/payload/health.c',
   'src/payload/key.c',
   'src/payload/kinds.c',
@@ -92,6 +96,13 @@ sources = files(
   'src/apply/remedy.c',
   'src/apply/yield.c',
 
+  'src/job/child.c',
+  'src/job/depot.c',
+  'src/job/dispatch.c',
+  'src/job/nats.c',
+  'src/job/parcel.c',
+
+  'src/stack/assemble.c',
   'src/stack/blobs.c',
   'src/stack/checks.c',
   'src/stack/claim.c',
@@ -109,6 +120,7 @@ sources = files(
   'src/stack/model.c',
   'src/stack/observe.c',
   'src/stack/operator.c',
+  'src/stack/orders.c',
   'src/stack/plan.c',
   'src/stack/plan_actions.c',
   'src/stack/plan_checks.c',
@@ -149,6 +161,47 @@ executable(
   'src/cmd/evenkeel/process.c',
   c_args: strict,
   dependencies: core,
+  install: true,
+)
+
+# Apart, so that the operator links neither libarchive nor any code that opens an archive.
+render_sources = files(
+  'src/render/address.c',
+  'src/render/confine.c',
+  'src/render/fetch.c',
+  'src/render/fetch_chart.c',
+  'src/render/fetch_git.c',
+  'src/render/fetch_oci.c',
+  'src/render/git.c',
+  'src/render/helm.c',
+  'src/render/job.c',
+  'src/render/kustomize.c',
+  'src/render/objects.c',
+  'src/render/registry.c',
+  'src/render/render.c',
+  'src/render/secrecy.c',
+  'src/render/semver.c',
+  'src/render/tool.c',
+  'src/render/tree.c',
+  'src/render/web.c',
+  'src/render/worker.c',
+)
+render_libraries = [core, dependency('libarchive'), dependency('libseccomp')]
+render = declare_dependency(
+  link_with: static_library(
+    'evenkeel-render',
+    render_sources,
+    c_args: strict,
+    dependencies: render_libraries,
+  ),
+  dependencies: render_libraries,
+)
+
+executable(
+  'evenkeel-render',
+  'src/cmd/evenkeel-render/main.c',
+  c_args: strict,
+  dependencies: render,
   install: true,
 )
 

@@ -190,6 +190,8 @@ spec:
                     x-kubernetes-validations:
                       - rule: has(self.source) || has(self.checks)
                         message: an action needs a source, checks, or both
+                      - rule: has(self.source) || !(has(self.helm) || has(self.kustomize))
+                        message: helm and kustomize need a source
                       - rule: '!has(self.needs) || !(self.name in self.needs)'
                         message: an action cannot need itself
                     properties:
@@ -306,10 +308,20 @@ spec:
                         type: object
                         x-kubernetes-validations:
                           - rule: >-
-                              (has(self.objects) ? 1 : 0) + (has(self.configMap) ? 1 : 0) +
-                              (has(self.secret) ? 1 : 0) == 1
-                            message: a source holds exactly one of objects, configMap and secret
+                              [has(self.objects), has(self.configMap), has(self.secret), has(self.http),
+                              has(self.oci), has(self.git), has(self.chart)].exists_one(given, given)
+                            message: a source holds exactly one of objects, configMap, secret, http, oci, git and chart
+                          - rule: '!has(self.path) || !has(self.objects)'
+                            message: inline objects have no path
                         properties:
+                          path:
+                            description: A file or folder inside the source.
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                          insecure:
+                            description: Allows plain HTTP. Certificates are verified all the same.
+                            type: boolean
                           objects:
                             description: The objects themselves.
                             type: array
@@ -319,7 +331,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                           configMap:
                             description: >-
-                              YAML or JSON manifests, plain or gzipped, in a ConfigMap of the Stack's
+                              YAML or JSON manifests, plain or gzipped, or a tar.gz, in a ConfigMap of the Stack's
                               namespace. A change to it is acted on at once.
                             type: object
                             required: [name]
@@ -338,6 +350,158 @@ spec:
                             type: object
                             required: [name]
                             properties: *reference
+                          http:
+                            description: A manifest or a tar.gz at a URL.
+                            type: object
+                            required: [url]
+                            properties:
+                              url:
+                                description: Where it is. Redirects are followed.
+                                type: string
+                                maxLength: 4096
+                                pattern: '^https?://[^\s]+$'
+                              sha256:
+                                description: Its checksum. With one, it is downloaded only once.
+                                type: string
+                                pattern: '^(sha256:)?[0-9A-Fa-f]{64}$'
+                              secretRef: &secretRef
+                                description: >-
+                                  A Secret of the Stack's namespace with any of username, password,
+                                  bearerToken, ca.crt, identity, known_hosts and .dockerconfigjson.
+                                type: object
+                                required: [name]
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                    maxLength: 253
+                                    pattern: *subdomain
+                          oci:
+                            description: An artifact as flux push artifact, oras push or helm push makes it.
+                            type: object
+                            required: [image]
+                            properties:
+                              image:
+                                description: With a tag or a digest, such as registry.example.com/shop:1.4.0.
+                                type: string
+                                maxLength: 1024
+                                pattern: '^[^\s]+$'
+                              secretRef: *secretRef
+                          git:
+                            description: One commit of a Git repository, without its submodules.
+                            type: object
+                            required: [url]
+                            properties:
+                              url:
+                                description: As https://HOST/PATH, ssh://USER@HOST/PATH or USER@HOST:PATH.
+                                type: string
+                                maxLength: 4096
+                                pattern: '^((https?|ssh)://[A-Za-z0-9[]|[A-Za-z0-9][-A-Za-z0-9._]*@[A-Za-z0-9][-A-Za-z0-9.]*:)[^\s]+$'
+                              ref:
+                                description: A branch, a tag or a whole commit. Unset, the default branch.
+                                type: string
+                                maxLength: 255
+                                pattern: '^[^-+\s:*?~^[\\][^\s:*?~^[\\]*$'
+                              secretRef: *secretRef
+                          chart:
+                            description: A chart from a Helm repository.
+                            type: object
+                            required: [repository, name]
+                            properties:
+                              repository:
+                                description: Its URL, which may start with oci://.
+                                type: string
+                                maxLength: 4096
+                                pattern: '^(https?|oci)://[^\s]+$'
+                              name:
+                                description: The chart's name.
+                                type: string
+                                maxLength: 253
+                                pattern: '^[A-Za-z0-9][-A-Za-z0-9._]*$'
+                              version:
+                                description: Exact, or a range such as ^1.2. Unset, the highest release.
+                                type: string
+                                maxLength: 256
+                              secretRef: *secretRef
+                      helm:
+                        description: How to render its source, which must then be a chart.
+                        type: object
+                        properties:
+                          releaseName:
+                            description: >-
+                              Defaults to the Stack's name. A release of this name that helm install
+                              has made is taken over.
+                            type: string
+                            maxLength: 53
+                            pattern: *subdomain
+                          values:
+                            description: Values, which win over those of valuesFrom.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          valuesFrom:
+                            description: Values from the Stack's namespace. Later ones win.
+                            type: array
+                            maxItems: 16
+                            items:
+                              type: object
+                              required: [kind, name]
+                              properties:
+                                kind:
+                                  description: ConfigMap or Secret.
+                                  type: string
+                                  enum: [ConfigMap, Secret]
+                                name:
+                                  description: Its name.
+                                  type: string
+                                  maxLength: 253
+                                  pattern: *subdomain
+                                valuesKey:
+                                  description: The key to read. Defaults to values.yaml.
+                                  type: string
+                                  maxLength: 253
+                      kustomize:
+                        description: Changes on top of any source, a chart included, in Kustomize's own shapes.
+                        type: object
+                        properties:
+                          images:
+                            description: Images to replace.
+                            type: array
+                            maxItems: 256
+                            items:
+                              type: object
+                              required: [name]
+                              properties:
+                                name: {type: string, description: 'The image to replace, without its tag.'}
+                                newName: {type: string, description: Its new name.}
+                                newTag: {type: string, description: Its new tag.}
+                                tagSuffix: {type: string, description: To add to its tag.}
+                                digest: {type: string, description: Its new digest.}
+                          patches:
+                            description: Strategic merge or JSON patches. One that matches nothing is an error.
+                            type: array
+                            maxItems: 256
+                            items:
+                              type: object
+                              required: [patch]
+                              properties:
+                                patch: {type: string, description: 'The patch, as YAML or JSON.'}
+                                target:
+                                  description: The objects to patch. Unset, the one that the patch names.
+                                  type: object
+                                  properties:
+                                    group: {type: string, description: Their API group.}
+                                    version: {type: string, description: Their API version.}
+                                    kind: {type: string, description: Their kind.}
+                                    name: {type: string, description: 'Their name, as a regular expression.'}
+                                    namespace: {type: string, description: 'Their namespace, as the source has it.'}
+                                    labelSelector: {type: string, description: Selects them by their labels.}
+                                    annotationSelector: {type: string, description: Selects them by their annotations.}
+                                options:
+                                  description: What else the patch may change.
+                                  type: object
+                                  properties:
+                                    allowNameChange: {type: boolean, description: The name.}
+                                    allowKindChange: {type: boolean, description: The kind.}
             status:
               description: How the Stack stands. It is a copy of the stored ledger.
               type: object
@@ -374,13 +538,15 @@ spec:
                       description: Names its objects, version and actions.
                       type: string
                     sources:
-                      description: What each ConfigMap or Secret source resolved to.
+                      description: What each source resolved to.
                       type: array
                       items:
                         type: object
                         properties:
                           action: {type: string, description: The action whose source it is.}
-                          digest: {type: string, description: Of the source's content.}
+                          digest: {type: string, description: 'Of its content, or of its OCI manifest.'}
+                          commit: {type: string, description: Of a Git source.}
+                          version: {type: string, description: Of a chart source.}
                 completed:
                   description: The last revision that completed.
                   type: object

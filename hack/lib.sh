@@ -57,7 +57,7 @@ pack_image() {
     local parts steady=(--sort=name --mtime=@0 --owner=0 --group=0 --numeric-owner)
     parts=$(mktemp -d)
     tar -C "$1" "${steady[@]}" -cf "$parts/layer.tar" .
-    gzip -n <"$parts/layer.tar" >"$parts/layer"
+    gzip -n -4 <"$parts/layer.tar" >"$parts/layer"
     jq -n --arg id "sha256:$(sha256sum <"$parts/layer.tar" | cut -c -64)" --arg user "$4" \
         --arg architecture "$(dpkg --print-architecture)" \
         '{os: "linux", $architecture, rootfs: {type: "layers", diff_ids: [$id]},

@@ -37,14 +37,18 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 2
             timeoutSeconds: 2
-          # docs/performance.md has the measurements. The limit has room for the largest payload.
+          volumeMounts:
+            - {name: scratch, mountPath: /tmp}
+          # The requests are from docs/performance.md. The limit is for renders and large payloads.
           resources:
             requests: {cpu: 10m, memory: 32Mi}
-            limits: {memory: 1Gi}
+            limits: {memory: 3Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+      volumes:
+        - {name: scratch, emptyDir: {}}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

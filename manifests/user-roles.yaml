@@ -9,7 +9,6 @@ rules:
     resources: [stacks, stacks/status]
     verbs: [get, list, watch]
 ---
-# Not aggregated into edit: whoever writes Stacks can use every account of the namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

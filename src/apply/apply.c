@@ -15,12 +15,6 @@
  * request means "create, and never overwrite". */
 #define VERSION_OF_NO_OBJECT "1"
 
-static void free_pointers(struct list *pointers)
-{
-    list_clear(pointers, free);
-}
-DEFINE_OWNED_VALUE(free_pointers)
-
 static char *content_of(const cJSON *object)
 {
     OWNED(cJSON_Delete) cJSON *copy = cJSON_Duplicate(object, true);
@@ -153,7 +147,7 @@ static void got_autoscalers(struct operation *operation, struct error **error, c
 
 static void got_live(struct operation *operation, struct error **error, cJSON **answer)
 {
-    OWNED(free_pointers) struct list placeholders = {0};
+    OWNED(list_free_all) struct list placeholders = {0};
 
     if (!operation_take_live(operation, error, answer))
         return;
@@ -187,7 +181,7 @@ static void absorb_our_patch(struct operation *operation, struct error **error, 
 
 static bool may_have_to_yield(const struct operation *operation)
 {
-    OWNED(free_pointers) struct list placeholders = {0};
+    OWNED(list_free_all) struct list placeholders = {0};
 
     placeholders_find(operation->manifest, operation->rules, &placeholders);
     return placeholders.count + operation->ignored.count > 0 || replicas_in_question(operation);

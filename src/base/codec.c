@@ -82,6 +82,18 @@ struct error *gzip_decompress(const void *bytes, size_t length, size_t limit, st
     }
 }
 
+size_t gzip_peek(const void *bytes, size_t length, void *out, size_t room)
+{
+    OWNED(inflateEnd)
+    z_stream stream = {
+        .next_in = bytes, .avail_in = (uInt)length, .next_out = out, .avail_out = (uInt)room};
+
+    if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
+        must_allocate(NULL);
+    inflate(&stream, Z_NO_FLUSH);
+    return stream.total_out;
+}
+
 struct error *utf16_decode(const void *bytes, size_t length, struct buffer *out)
 {
     iconv_t converter = iconv_open("UTF-8", "UTF-16");

@@ -52,3 +52,8 @@ void list_clear(struct list *list, void (*destroy)(void *))
         destroy(list->items[i]);
     list_done(list);
 }
+
+void list_free_all(struct list *list)
+{
+    list_clear(list, free);
+}

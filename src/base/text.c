@@ -129,3 +129,15 @@ const char *text_or(const char *text, const char *if_empty)
 {
     return text_is_empty(text) ? if_empty : text;
 }
+
+char *text_substitute(const char *text, const char *part, const char *replacement)
+{
+    struct buffer result = {0};
+
+    for (const char *found; (found = strstr(text, part)); text = found + strlen(part)) {
+        buffer_add(&result, text, (size_t)(found - text));
+        buffer_add_text(&result, replacement);
+    }
+    buffer_add_text(&result, text);
+    return buffer_take(&result);
+}

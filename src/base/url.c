@@ -38,6 +38,16 @@ struct error *url_parse(const char *text, struct url *url)
     return NULL;
 }
 
+char *url_resolve(const char *base, const char *link)
+{
+    OWNED(curl_url_cleanup) CURLU *url = must_allocate(curl_url());
+    OWNED(curl_free) char *text = NULL;
+
+    if (!curl_url_set(url, CURLUPART_URL, base, 0) && !curl_url_set(url, CURLUPART_URL, link, 0))
+        curl_url_get(url, CURLUPART_URL, &text, 0);
+    return text_copy(text);
+}
+
 void url_done(struct url *url)
 {
     free(url->scheme);

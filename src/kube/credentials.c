@@ -15,12 +15,6 @@
 #define RENEW_EARLY_MS (10 * SECOND_MS)
 #define SHORTEST_LIFE_MS SECOND_MS /* so that a run of refusals is not a run of plugins */
 
-static void free_strings(struct list *strings)
-{
-    list_clear(strings, free);
-}
-DEFINE_OWNED_VALUE(free_strings)
-
 static struct error *set_token(struct credentials *credentials, const char *token)
 {
     static const char space[] = " \t\r\n";
@@ -87,8 +81,8 @@ static void plugin_environment(const struct kube_config *config, const cJSON *ex
 
 static struct error *run_plugin(const struct kube_config *config, const cJSON *exec, cJSON **answer)
 {
-    OWNED(free_strings) struct list arguments = {0};
-    OWNED(free_strings) struct list environment = {0};
+    OWNED(list_free_all) struct list arguments = {0};
+    OWNED(list_free_all) struct list environment = {0};
     OWNED(buffer_done) struct buffer output = {0};
     const cJSON *argument = NULL;
 

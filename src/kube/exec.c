@@ -191,6 +191,19 @@ static struct error *run_session(struct session *session, const char *path)
     return TAKE(session->error);
 }
 
+/* The runtime's words come last, after an id that is new each time and would churn the status. */
+static struct error *failure_of(const char *message)
+{
+    for (const char *const *lead =
+             CHOICES("failed to start exec \"", "\": ", "container process: ");
+         *lead; lead++) {
+        if (!strstr(message, *lead))
+            break;
+        message = strstr(message, *lead) + strlen(*lead);
+    }
+    return error_new("%s", message);
+}
+
 /* The top-level message differs between versions; the cause does not. */
 static struct error *read_exit_code(const struct buffer *text, int *exit_code)
 {
@@ -201,8 +214,8 @@ static struct error *read_exit_code(const struct buffer *text, int *exit_code)
     const cJSON *cause = json_find(json_get(status, "details.causes"), "reason", "ExitCode");
     int code = (int)strtol(text_or(json_string(cause, "message"), "0"), NULL, 10);
     if (code == 0 && !text_equal(json_string(status, "status"), "Success"))
-        return error_new("%s", text_or(json_string(status, "message"),
-                                       "the connection ended before the command did"));
+        return failure_of(
+            text_or(json_string(status, "message"), "the connection ended before the command did"));
     *exit_code = code;
     return NULL;
 }

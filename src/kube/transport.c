@@ -67,6 +67,9 @@ static const char *const accepted_media[] = {
     [DETAIL_METADATA] = MEDIA_JSON ";as=PartialObjectMetadata;g=meta.k8s.io;v=v1," MEDIA_JSON,
     [DETAIL_METADATA_LIST] =
         MEDIA_JSON ";as=PartialObjectMetadataList;g=meta.k8s.io;v=v1," MEDIA_JSON,
+    [DETAIL_DISCOVERY] =
+        MEDIA_JSON ";g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList," MEDIA_JSON
+                   ";g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList",
 };
 
 static void drop_transfer(struct call *call)
@@ -310,7 +313,7 @@ static void check_liveness(void *context)
     if (endpoint_cut_silent(transport->endpoint, CUT_AFTER_MS) && transport->probe)
         LOG(LOG_WARN, "cut a silent connection to the API server");
     if (!transport->probe && endpoint_longest_silence_ms(transport->endpoint) >= PROBE_AFTER_MS) {
-        transport->probe = request_new("GET", "/livez/ping", DETAIL_FULL);
+        transport->probe = request_new("GET", "/version", DETAIL_FULL);
         transport_start(transport, transport->probe,
                         (struct call_handler){.finished = probe_finished, .context = transport});
     }

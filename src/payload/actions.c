@@ -17,7 +17,7 @@ bool action_needs(const struct action *action, size_t other)
     return (action->needs & bit(other)) != 0;
 }
 
-static size_t index_of(const struct actions *actions, const char *name)
+size_t actions_find(const struct actions *actions, const char *name)
 {
     size_t index = 0;
 
@@ -31,12 +31,13 @@ static struct error *add_action(struct actions *actions, const cJSON *entry)
     const char *name = json_string(entry, "name");
     struct action action = {.wait = json_bool(entry, "wait", true)};
 
-    if (text_is_empty(name) || index_of(actions, name) < actions->count)
+    if (text_is_empty(name) || actions_find(actions, name) < actions->count)
         return error_new("every action needs a name of its own");
     if (!duration_parse(text_or(json_string(entry, "timeout"), DEFAULT_TIMEOUT),
                         &action.timeout_ms))
         return error_new("action %s: timeout is no duration such as 90s or 5m", name);
     action.name = text_copy(name);
+    action.release = text_copy(json_string(entry, "release"));
     if (cJSON_GetArraySize(json_member(entry, "checks")) > 0)
         action.checks = cJSON_Duplicate(json_member(entry, "checks"), true);
     actions->at[actions->count++] = action;
@@ -50,7 +51,7 @@ static struct error *link_needs(const struct actions *actions, struct action *ac
 
     cJSON_ArrayForEach (need, json_member(entry, "needs")) {
         const char *name = text_or(cJSON_GetStringValue(need), "");
-        size_t other = index_of(actions, name);
+        size_t other = actions_find(actions, name);
 
         if (other == actions->count)
             return error_new("action %s needs %s, but no action has that name", action->name, name);
@@ -151,6 +152,7 @@ cJSON *actions_to_json(const struct actions *actions)
         json_set_string(entry, "name", action->name);
         json_set_string(entry, "timeout", duration_text(action->timeout_ms).text);
         json_set(entry, "wait", cJSON_CreateBool(action->wait));
+        json_set_string(entry, "release", action->release);
         if (action->checks)
             json_set(entry, "checks", cJSON_Duplicate(action->checks, true));
     }
@@ -171,6 +173,7 @@ void actions_done(struct actions *actions)
 {
     for (size_t i = 0; i < actions->count; i++) {
         free(actions->at[i].name);
+        free(actions->at[i].release);
         cJSON_Delete(actions->at[i].checks);
     }
     free(actions->at);

@@ -8,6 +8,7 @@
 #include "evenkeel/payload/marks.h"
 #include "evenkeel/payload/normalize.h"
 
+#include <limits.h>
 #include <string.h>
 
 /* Unpacking this much takes about a tenth of a millisecond, and it is all that gzip looks back. */
@@ -19,6 +20,7 @@ struct builder {
     const char *namespace;
     unsigned action; /* of the manifest being read */
     const char *file;
+    int phase;
 
     struct buffer chunk;
     size_t first_in_chunk;
@@ -53,6 +55,16 @@ void builder_free(struct builder *builder)
     free(builder);
 }
 
+void builder_limit_reading(struct builder *builder, size_t bytes)
+{
+    builder->budget = bytes;
+}
+
+bool builder_has_read_its_limit(const struct builder *builder)
+{
+    return builder->budget == 0;
+}
+
 static void seal_chunk(struct builder *builder)
 {
     struct revision *revision = builder->revision;
@@ -70,27 +82,34 @@ static void seal_chunk(struct builder *builder)
     }
 }
 
+char *builder_key_of(const struct builder *builder, const cJSON *object)
+{
+    const char *api_version = json_string(object, "apiVersion");
+    const char *kind = json_string(object, "kind");
+    const char *name = json_string(object, "metadata.name");
+    OWNED(free) char *bare_key = key_for(api_version, kind, NULL, name);
+
+    if (kind_is(kind_rules_for(bare_key), KIND_CLUSTER_SCOPED))
+        return TAKE(bare_key);
+    return key_for(api_version, kind,
+                   text_or(json_string(object, "metadata.namespace"), builder->namespace), name);
+}
+
 static struct error *prepare(const struct builder *builder, cJSON *object, char **key)
 {
     if (json_depth(object) > YAML_DEPTH_LIMIT)
         return error_new("nested past the limit of %d", YAML_DEPTH_LIMIT);
     TRY(normalize_object(object));
+    *key = builder_key_of(builder, object);
 
-    const char *api_version = json_string(object, "apiVersion");
-    const char *kind = json_string(object, "kind");
-    const char *name = json_string(object, "metadata.name");
-    OWNED(free) char *bare_key = key_for(api_version, kind, NULL, name);
-    const struct kind_rules *rules = kind_rules_for(bare_key);
-    cJSON *metadata = json_member(object, "metadata");
-
+    const struct kind_rules *rules = kind_rules_for(*key);
+    OWNED(free) char *namespace = key_namespace(*key);
     if (rules->normalize)
-        TRY(error_wrap(rules->normalize(object), "%s/%s", kind, name));
-    if (kind_is(rules, KIND_CLUSTER_SCOPED))
-        json_remove(metadata, "namespace");
-    else if (text_is_empty(json_string(metadata, "namespace")))
-        json_set_string(metadata, "namespace", builder->namespace);
+        TRY(error_wrap(rules->normalize(object), "%s/%s", json_string(object, "kind"),
+                       key_name(*key)));
+    json_remove(json_member(object, "metadata"), "namespace");
+    json_set_string(json_member(object, "metadata"), "namespace", namespace);
     json_canonicalize(object);
-    *key = key_for(api_version, kind, json_string(metadata, "namespace"), name);
     return NULL;
 }
 
@@ -133,7 +152,7 @@ static struct error *add(void *context, cJSON *object, size_t line)
     if (twin)
         return compare_with_twin(builder, twin, hash);
     if (builder->revision->items.count == PAYLOAD_OBJECT_LIMIT)
-        return error_new("the payload passes the limit of %d objects", PAYLOAD_OBJECT_LIMIT);
+        return payload_too_numerous();
     builder->bytes += length;
     if (builder->bytes > PAYLOAD_BYTE_LIMIT)
         return payload_too_large();
@@ -146,6 +165,7 @@ static struct error *add(void *context, cJSON *object, size_t line)
         .api_version = json_string(object, "apiVersion"),
         .hash = hash,
         .action = builder->action,
+        .phase = builder->phase,
         .every_revision = text_equal(object_annotation(object, ANNOTATION_RUN), "EveryRevision"),
         .replace = text_equal(object_annotation(object, ANNOTATION_REPLACE), "true"),
         .file = builder->file,
@@ -178,6 +198,31 @@ struct error *builder_add_object(struct builder *builder, unsigned action, const
     return error_wrap(manifest_read_document(object, 0, add, builder), "%s", file);
 }
 
+struct error *builder_add_rendered(struct builder *builder, struct item place, cJSON *object)
+{
+    builder->action = place.action;
+    builder->file = place.file;
+    builder->phase = place.phase;
+
+    struct error *error = add(builder, object, place.line);
+    builder->phase = 0;
+    if (!error)
+        return NULL;
+
+    OWNED(free) char *where = item_place(&place);
+    return error_wrap(error, "%s", where);
+}
+
+void builder_set_release(struct builder *builder, unsigned action, const char *release)
+{
+    text_replace(&builder->revision->actions.at[action].release, text_copy(release));
+}
+
+size_t builder_objects_kept(const struct builder *builder)
+{
+    return builder->revision->items.count;
+}
+
 size_t builder_objects_seen(const struct builder *builder)
 {
     return builder->objects_seen;
@@ -188,6 +233,12 @@ static int compare_text(const void *a, const void *b)
     return strcmp(a, b);
 }
 
+/* A hook may need the chart's CRDs, as Helm installs those first. */
+static int turn_of(const struct item *item)
+{
+    return item->phase == 0 && item->rules->wave == WAVE_FOUNDATIONS ? INT_MIN : item->phase;
+}
+
 static int compare_items(const void *left, const void *right)
 {
     const struct item *a = left;
@@ -195,6 +246,8 @@ static int compare_items(const void *left, const void *right)
 
     if (a->action != b->action)
         return a->action < b->action ? -1 : 1;
+    if (turn_of(a) != turn_of(b))
+        return turn_of(a) < turn_of(b) ? -1 : 1;
     if (a->rules->wave != b->rules->wave)
         return a->rules->wave < b->rules->wave ? -1 : 1;
     if (a->chunk_start != b->chunk_start)
@@ -220,12 +273,26 @@ static struct digest digest_of_content(struct builder *builder)
     return digest_of(content.data, content.length);
 }
 
+/* A hook runs once for each render that differs, even if its own manifest is the same. */
+static void tie_hooks_to_their_actions(struct revision *revision)
+{
+    uint64_t sums[ACTION_LIMIT] = {0};
+
+    LIST_FOREACH (struct item, item, &revision->items)
+        sums[item->action] += item->hash;
+    LIST_FOREACH (struct item, item, &revision->items)
+        if (item->phase != 0 && kind_is(item->rules, KIND_RUN_ONCE))
+            item->hash =
+                hash_of((uint64_t[]){item->hash, sums[item->action]}, 2 * sizeof(uint64_t));
+}
+
 struct revision *builder_finish(struct builder *builder, cJSON *sources)
 {
     struct revision *revision = builder->revision;
 
     seal_chunk(builder);
     list_sort(&revision->items, compare_items);
+    tie_hooks_to_their_actions(revision);
     revision->sources = sources;
     revision->digest = digest_of_content(builder);
     if (!revision->version)

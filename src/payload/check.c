@@ -45,20 +45,6 @@ static struct error *validate_object(const cJSON *settings)
     return NULL;
 }
 
-static struct error *validate_selector(const cJSON *selector)
-{
-    const cJSON *labels = json_member(selector, "matchLabels");
-    const cJSON *term = NULL;
-    OWNED(free) char *text = selector_text(selector);
-
-    /* A term that was passed over would widen the choice of Pods. */
-    cJSON_ArrayForEach (term, (labels ? labels : selector))
-        if (!cJSON_IsString(term) && !text_equal(term->string, "matchExpressions"))
-            return error_new("selector: the value of %s must be a string",
-                             text_or(term->string, "a label"));
-    return text ? NULL : error_new("selector must name at least one label");
-}
-
 static struct error *validate_exec(const cJSON *settings)
 {
     OWNED(free) char *query = exec_command_query(json_member(settings, "command"));
@@ -69,7 +55,7 @@ static struct error *validate_exec(const cJSON *settings)
         return error_new(
             "the command passes the limit of %zu bytes in a URL: keep a long script in the Pod",
             EXEC_COMMAND_LIMIT);
-    return validate_selector(json_member(settings, "selector"));
+    return error_wrap(selector_validate(json_member(settings, "selector")), "selector");
 }
 
 struct error *check_normalize(cJSON *check, const char *namespace)
@@ -105,15 +91,19 @@ bool check_is_about(const cJSON *check, const char *key)
     return text_equal(own, key);
 }
 
-char *check_label(const cJSON *check, const char *home)
+char *check_key(const cJSON *check)
 {
     const cJSON *settings = json_member(check, "object");
 
-    if (settings) {
-        OWNED(free) char *key = key_of(settings, json_string(settings, "namespace"));
+    return settings ? key_of(settings, json_string(settings, "namespace")) : NULL;
+}
 
+char *check_label(const cJSON *check, const char *home)
+{
+    OWNED(free) char *key = check_key(check);
+
+    if (key)
         return key_label(key, home);
-    }
 
     OWNED(free) char *selector = selector_text(json_get(check, "exec.selector"));
     return text_format("exec in %s", text_or(selector, ""));

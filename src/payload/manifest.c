@@ -26,6 +26,17 @@ struct error *payload_too_large(void)
     return error_new("the payload passes the limit of %zu MiB", PAYLOAD_BYTE_LIMIT / MIB);
 }
 
+struct error *payload_too_numerous(void)
+{
+    return error_new("the payload passes the limit of %d objects", PAYLOAD_OBJECT_LIMIT);
+}
+
+static struct error *exhaust(size_t *budget)
+{
+    *budget = 0;
+    return payload_too_large();
+}
+
 static struct error *at_line(struct error *error, size_t line)
 {
     return line > 0 ? error_wrap(error, "line %zu", line) : error;
@@ -113,7 +124,7 @@ static struct error *read_json_documents(struct reading *reading)
             continue;
         }
         if (used >= *reading->budget)
-            return payload_too_large();
+            return exhaust(reading->budget);
         *reading->budget -= used;
         json_canonicalize(document);
         TRY(manifest_read_document(document, reading->line, reading->visit, reading->context));
@@ -168,15 +179,24 @@ static bool has_bytes_at(const struct buffer *text, size_t offset, const char *b
            memcmp(text->data + offset, bytes, strlen(bytes)) == 0;
 }
 
-static struct error *decode(const char *bytes, size_t length, struct buffer *text)
+bool manifest_is_archive(const struct buffer *bytes)
+{
+    char start[TAR_MAGIC_OFFSET + sizeof "ustar"] = "";
+
+    if (gzip_detect(bytes->data, bytes->length))
+        gzip_peek(bytes->data, bytes->length, start, sizeof start - 1);
+    else
+        memcpy(start, buffer_text(bytes), MIN(bytes->length, sizeof start - 1));
+    return text_equal(start + TAR_MAGIC_OFFSET, "ustar") && strlen(start) < TAR_MAGIC_OFFSET;
+}
+
+struct error *manifest_decode(const char *bytes, size_t length, size_t limit, struct buffer *text)
 {
     if (gzip_detect(bytes, length))
-        TRY(gzip_decompress(bytes, length, UNPACKED_BYTE_LIMIT, text));
+        TRY(gzip_decompress(bytes, length, limit, text));
     else
         buffer_add(text, bytes, length);
 
-    if (has_bytes_at(text, TAR_MAGIC_OFFSET, "ustar") && strlen(text->data) < TAR_MAGIC_OFFSET)
-        return error_new("this is a tar archive: store the manifests themselves, plain or gzipped");
     if (has_bytes_at(text, 0, "\xff\xfe") || has_bytes_at(text, 0, "\xfe\xff")) {
         OWNED(buffer_done) struct buffer wide = *text;
 
@@ -194,8 +214,12 @@ struct error *manifest_read(const char *bytes, size_t length, size_t *budget,
                             manifest_visitor visit, void *context)
 {
     OWNED(buffer_done) struct buffer text = {0};
+    size_t limit = MIN(*budget, UNPACKED_BYTE_LIMIT);
+    OWNED(error_free) struct error *error = manifest_decode(bytes, length, limit, &text);
 
-    TRY(decode(bytes, length, &text));
+    if (error && text.length > limit && limit < UNPACKED_BYTE_LIMIT)
+        return exhaust(budget);
+    TRY(TAKE(error));
 
     struct reading reading = {text.data, text.data + text.length, 1, budget, visit, context};
     TRY(read_json_documents(&reading));

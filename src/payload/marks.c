@@ -28,6 +28,12 @@ void marks_remove(cJSON *object)
     json_remove(json_get(object, "metadata.annotations"), ANNOTATION_OWNER);
 }
 
+char *marks_helm_release(const char *namespace, const char *name)
+{
+    return text_format("the Helm release %s%s%s", name, namespace ? " in " : "",
+                       text_or(namespace, ""));
+}
+
 char *marks_rival(const cJSON *object)
 {
     static const struct {
@@ -39,7 +45,6 @@ char *marks_rival(const cJSON *object)
         {object_label, "helm.toolkit.fluxcd.io/name", "the Flux HelmRelease"},
         {object_annotation, "argocd.argoproj.io/tracking-id", "the Argo CD application"},
         {object_label, "argocd.argoproj.io/instance", "the Argo CD application"},
-        {object_annotation, "meta.helm.sh/release-name", "the Helm release"},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(claims); i++) {
@@ -48,6 +53,10 @@ char *marks_rival(const cJSON *object)
         if (value)
             return text_format("%s %.*s", claims[i].claimant, (int)strcspn(value, ":"), value);
     }
+    if (object_annotation(object, "meta.helm.sh/release-name"))
+        return marks_helm_release(object_annotation(object, "meta.helm.sh/release-namespace"),
+                                  object_annotation(object, "meta.helm.sh/release-name"));
+
     /* Before 3.0, Argo CD's only label is app.kubernetes.io/instance, which everyone uses. */
     if (json_find(json_get(object, "metadata.managedFields"), "manager", "argocd-controller"))
         return text_copy("Argo CD");

@@ -37,9 +37,12 @@ static enum prune_wish prune_wish_of(const cJSON *object)
 {
     const char *wish = object_annotation(object, ANNOTATION_PRUNE);
 
-    /* A misspelt wish to keep something must not delete it. */
     if (!wish)
-        return PRUNE_UNSAID;
+        return text_equal(object_annotation(object, "helm.sh/resource-policy"), "keep")
+                   ? PRUNE_FORBIDDEN
+                   : PRUNE_UNSAID;
+
+    /* A misspelt wish to keep something must not delete it. */
     return text_equal(wish, "true") ? PRUNE_ALLOWED : PRUNE_FORBIDDEN;
 }
 

@@ -53,6 +53,16 @@ const struct item *revision_find(const struct revision *revision, const char *ke
     return revision ? map_get(&revision->by_key, key) : NULL;
 }
 
+bool revision_is_rendered(const struct revision *revision)
+{
+    const cJSON *summary = NULL;
+
+    cJSON_ArrayForEach (summary, revision->sources)
+        if (json_member(summary, "input"))
+            return true;
+    return false;
+}
+
 static size_t count_before_action(const struct revision *revision, size_t action)
 {
     size_t low = 0;

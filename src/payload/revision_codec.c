@@ -32,6 +32,8 @@ static cJSON *encode_item(const struct item *item)
     json_set_string(record, "apiVersion", item->api_version);
     json_set_string(record, "hash", hash);
     json_set_integer(record, "action", item->action);
+    if (item->phase != 0)
+        json_set_integer(record, "phase", item->phase);
     if (item->every_revision)
         cJSON_AddTrueToObject(record, "everyRevision");
     if (item->replace)
@@ -74,6 +76,7 @@ static struct error *decode_item(struct revision *revision, const cJSON *record)
         .api_version = json_string(record, "apiVersion"),
         .hash = strtoull(text_or(json_string(record, "hash"), "0"), NULL, 16),
         .action = number_of(record, "action"),
+        .phase = (int)json_integer(record, "phase", 0),
         .every_revision = json_bool(record, "everyRevision", false),
         .replace = json_bool(record, "replace", false),
         .file = text_or(json_string(record, "file"), ""),

@@ -16,7 +16,9 @@
 #include <unistd.h>
 
 #define PROTOCOL "probes"
-#define CONNECTION_LIMIT 64
+#define CONNECTION_LIMIT 2048
+#define REQUEST_PATIENCE_SECONDS 3 /* so that idle connections cannot crowd out a probe for long   \
+                                    */
 #define PIECE_SIZE (16 * KIB)
 #define METRICS_MEDIA "text/plain; version=0.0.4; charset=utf-8"
 
@@ -207,6 +209,7 @@ struct error *server_start(const char *address, struct probes probes, struct ser
         .port = CONTEXT_PORT_NO_LISTEN_SERVER,
         .protocols = protocols,
         .fd_limit_per_thread = CONNECTION_LIMIT, /* or it makes room for the process's limit */
+        .timeout_secs_ah_idle = REQUEST_PATIENCE_SECONDS,
         .user = server,
     };
     server->probes = probes;

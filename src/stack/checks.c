@@ -18,6 +18,7 @@ static void run_errand(void *context)
     const struct services *services = errand->services;
     struct client account = {services->client.transport, .user = errand->user};
 
+    inbox_post_check_result(services->inbox, errand->owner, errand->run, (struct check_result){0});
     inbox_post_check_result(services->inbox, errand->owner, errand->run,
                             probe_run(account, services->discovery, errand->check));
     free(errand->owner);
@@ -37,8 +38,10 @@ void stack_start_checks(struct stack *stack, const struct plan *plan)
             .owner = text_copy(stack->owner),
             .user = text_copy(model->spec->user),
             .check = cJSON_Duplicate(run->check, true),
-            .run = polls_start(&model->polls, run->poll, model->epoch, model->now_ms),
+            .run = polls_start(&model->polls, run->poll, model->epoch),
         };
-        pool_submit(stack->services->checks, run_errand, errand);
+        pool_submit(json_member(run->check, "exec") ? stack->services->exec_checks
+                                                    : stack->services->object_checks,
+                    run_errand, errand);
     }
 }

@@ -3,9 +3,13 @@
 
 #include "evenkeel/base/text.h"
 
-static bool has_other_owner(const struct observation *live)
+static bool has_other_owner(const struct goal *goal)
 {
-    return *live->owner || *live->rival;
+    const struct observation *live = goal->object->live;
+
+    return *live->owner ||
+           !text_is_one_of(live->rival,
+                           CHOICES("", goal->revision->actions.at[goal->item->action].release));
 }
 
 /* Once per revision and never while merely keeping things, so that two owners cannot fight. */
@@ -22,7 +26,7 @@ enum claim claim_of(const struct model *model, const struct goal *goal)
 
     if (text_equal(live->owner, model->spec->owner))
         return live->labelled ? CLAIM_OURS : CLAIM_UNMARKED;
-    if (has_other_owner(live))
+    if (has_other_owner(goal))
         return may_take_from_others(model, goal) ? CLAIM_ADOPTABLE : CLAIM_REFUSED;
     if (live->applied_by_us && goal->entry && !goal->entry->fresh)
         return CLAIM_UNMARKED;

@@ -33,6 +33,8 @@ void changes_init(struct changes *changes, const struct planner *planner)
             continue;
         if (kind_is(item->rules, KIND_HAS_PODS | KIND_CUSTOM))
             changes->actions_with_workloads |= bit_of(item);
+        if (item->phase < 0 && kind_is(item->rules, KIND_RUN_ONCE))
+            changes->actions_with_hooks |= bit_of(item);
         if (kind_is(item->rules, KIND_GATE | KIND_ROLE))
             list_add(&changes->gates, item);
         changes->changes_rights |= map_has(&grants, item->key);
@@ -87,7 +89,8 @@ static bool gate_changes(const struct changes *changes, const struct item *item,
 bool changes_might_cure(const struct changes *changes, const struct item *item,
                         const struct error *objection)
 {
-    uint64_t before = actions_before(&changes->planner->model->desired->actions, item->action);
+    uint64_t before = actions_before(&changes->planner->model->desired->actions, item->action) |
+                      (changes->actions_with_hooks & bit_of(item));
 
     if (api_lacks_right(objection))
         return changes->changes_rights;

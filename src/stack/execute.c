@@ -12,7 +12,7 @@ static struct error *add_manifest(struct stack *stack, struct item_reader *reade
 {
     /* The manifest's version need not be the one that is watched. */
     if (!text_equal(step->item->api_version, operation->resource->api_version))
-        TRY(discovery_find(stack->services->discovery, step->item->api_version,
+        TRY(discovery_find(stack_discovery(stack), step->item->api_version,
                            operation->resource->kind, &operation->resource));
     if (step->verb == VERB_ADOPT)
         return NULL;
@@ -46,14 +46,13 @@ static struct operation *operation_for(struct stack *stack, struct item_reader *
 
 struct error *stack_execute(struct stack *stack, const struct plan *plan)
 {
-    struct client account = {stack->services->client.transport, .user = stack->model.spec->user};
     OWNED(item_reader_done) struct item_reader reader = {0};
     struct list operations = {0};
     struct error *outage = NULL;
 
     LIST_FOREACH (struct step, step, &plan->steps)
         list_add(&operations, operation_for(stack, &reader, step));
-    operations_run(account, &operations);
+    operations_run(stack_account(stack), &operations);
 
     stack_read_clocks(stack);
     for (size_t i = 0; i < operations.count; i++) {

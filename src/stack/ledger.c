@@ -105,6 +105,7 @@ void ledger_drop_old_revisions(struct ledger *ledger, const char *pinned)
 
     MAP_FOREACH (slot, &ledger->revisions) {
         if (is_recently_completed(ledger, slot->value) || text_equal(slot->key, pinned) ||
+            text_equal(slot->key, ledger->desired.text) ||
             (newest && text_equal(slot->key, newest->digest.text)) ||
             ledger_retains(ledger, slot->key))
             continue;

@@ -73,6 +73,11 @@ void model_needed_revisions(const struct model *model, struct map *digests)
     }
 }
 
+bool model_is_resolving(const struct model *model)
+{
+    return !model->desired && text_equal(model->unresolved.reason, REASON_RESOLVING);
+}
+
 bool model_orphans(const struct model *model)
 {
     return model->spec->deleting &&

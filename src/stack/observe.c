@@ -75,8 +75,8 @@ static void bind_watch(struct stack *stack, struct watch *watch, const char *typ
     OWNED(free) char *kind = key_kind(type);
     struct kind_view *view = &watch->view;
 
-    error_replace(&view->problem, discovery_find_any_version(stack->services->discovery,
-                                                             api_version, kind, &watch->resource));
+    error_replace(&view->problem, discovery_find_any_version(stack_discovery(stack), api_version,
+                                                             kind, &watch->resource));
     if (view->problem) {
         view->sight = api_is_not_found(view->problem) ? SIGHT_UNSERVED : SIGHT_NONE;
         return;
@@ -123,7 +123,7 @@ static void refresh(struct stack *stack, struct watch *watch, const char *type,
         watch->failures = 0;
     if (rebind_time_ms(watch) <= model->now_ms) {
         if (watch->resource)
-            discovery_forget(stack->services->discovery, watch->resource->api_version);
+            discovery_forget(stack_discovery(stack), watch->resource->api_version);
         unbind(stack, watch);
         bind_watch(stack, watch, type, api_version);
         watch->failures++;

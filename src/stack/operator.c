@@ -10,7 +10,8 @@
 #include "evenkeel/stack/stack.h"
 
 #define STACK_PAGE 100
-#define CHECK_THREADS 64
+#define EXEC_THREADS 64
+#define LOOKING_THREADS 16
 
 struct stack_operator {
     struct services services;
@@ -72,6 +73,11 @@ static void object_changed(void *context, const char *location, const void *summ
 static void wake_stack(void *context, const char *owner)
 {
     inbox_post(((struct stack_operator *)context)->services.inbox, owner, NEWS_OBJECTS);
+}
+
+static void job_ended(void *context, const char *owner)
+{
+    inbox_post(((struct stack_operator *)context)->services.inbox, owner, NEWS_INPUT);
 }
 
 static void source_changed(struct inbox *inbox, const struct resource *resource,
@@ -153,7 +159,8 @@ static struct error *reconcile(void *context, const char *owner, int64_t *come_b
     return error;
 }
 
-struct stack_operator *stack_operator_start(struct transport *transport, unsigned workers)
+struct stack_operator *stack_operator_start(struct transport *transport, struct nats *nats,
+                                            unsigned workers)
 {
     struct stack_operator *self = xcalloc(1, sizeof *self);
     struct informer_handler objects = {summarize_object, object_changed, wake_stack, self};
@@ -166,7 +173,9 @@ struct stack_operator *stack_operator_start(struct transport *transport, unsigne
         .discovery = discovery_new(transport),
         .informers = informer_pool_new(transport, objects),
         .inbox = inbox_new(self->queue),
-        .checks = pool_new(CHECK_THREADS),
+        .depot = depot_new(nats, job_ended, self),
+        .exec_checks = pool_new(EXEC_THREADS),
+        .object_checks = pool_new(LOOKING_THREADS),
     };
     self->config_map_watcher = watch_sources(self, &resource_config_maps, config_map_changed);
     self->secret_watcher = watch_sources(self, &resource_secrets, secret_changed);
@@ -188,13 +197,15 @@ void stack_operator_stop(struct stack_operator *self)
 {
     controller_stop(self->controller);
     transport_close_after(self->services.client.transport, 0); /* to cut the checks short */
-    pool_free(self->services.checks);
+    pool_free(self->services.exec_checks);
+    pool_free(self->services.object_checks);
     informer_free(self->stack_informer);
     watcher_free(self->config_map_watcher);
     watcher_free(self->secret_watcher);
     MAP_FOREACH (slot, &self->stacks)
         stack_free(slot->value);
     map_done(&self->stacks);
+    depot_free(self->services.depot);
     informer_pool_free(self->services.informers);
     discovery_free(self->services.discovery);
     inbox_free(self->services.inbox);

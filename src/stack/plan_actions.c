@@ -110,6 +110,7 @@ static struct tally plan_waves(struct planner *planner, size_t action, bool open
     struct tally tally = {0};
     enum wave wave = WAVE_FOUNDATIONS;
     bool next_wave_waits = false;
+    int phase = 0;
     size_t first = 0;
     size_t end = 0;
 
@@ -118,6 +119,10 @@ static struct tally plan_waves(struct planner *planner, size_t action, bool open
         const struct item *item = aim->items.items[i];
         struct finding finding = {0};
 
+        if (item->phase != phase) {
+            phase = item->phase;
+            open = open && tally.worst.verdict == VERDICT_HEALTHY;
+        }
         if (item->rules->wave != wave) {
             wave = item->rules->wave;
             open = open && !next_wave_waits;
@@ -235,9 +240,11 @@ static void plan_action(struct planner *planner, size_t index)
                                                       .message = text_format("needs %s", need)};
     else
         plan->results[index] = result_of(planner, action, &tally);
-    plan_checks(planner, index, &plan->results[index]);
+
+    /* Other checks that hang must not make this action time out. */
+    bool queued = plan_checks(planner, index, &plan->results[index]);
     if (planner->partial)
-        apply_timeout(planner, index, &tally, !need);
+        apply_timeout(planner, index, &tally, !need && !queued);
 }
 
 /* What an update is going to drop is kept in place until the update completes. */

@@ -16,42 +16,52 @@ bool is_judged_by_check(const struct goal *goal)
     return false;
 }
 
-static void poll_when_due(struct planner *planner, struct poll *poll, const cJSON *check)
+/* True while it is due and has not begun. */
+static bool poll_when_due(struct planner *planner, struct poll *poll, const cJSON *check)
 {
     const struct model *model = planner->model;
 
     if (poll->run != 0)
-        return;
-    if (poll->due_ms > model->now_ms && poll->epoch == model->epoch)
+        return poll->queued;
+    if (poll->due_ms > model->now_ms && poll->epoch == model->epoch) {
         planner_wake_at(planner, poll->due_ms);
-    else if (model->polls.running + planner->plan->checks.count < RUNS_AT_ONCE) {
+        return false;
+    }
+    if (model->polls.running + planner->plan->checks.count < RUNS_AT_ONCE) {
         struct check_run *run = xmalloc(sizeof *run);
 
         *run = (struct check_run){poll, check};
         list_add(&planner->plan->checks, run);
     }
+    return true;
 }
 
 static struct action_result trouble_of(const struct model *model, const cJSON *check,
                                        const struct poll *poll)
 {
     OWNED(free) char *label = check_label(check, model->spec->target_namespace);
+    OWNED(free) char *key = check_key(check);
+    const struct tracked *own = key ? map_get(&model->objects, key) : NULL;
+    const char *of_pods = own ? own->trouble : NULL;
     bool is_false = poll->result.status == TRUTH_FALSE;
 
     return (struct action_result){
         .status = poll->result.status,
         .reason = is_false ? "CheckFailed" : (poll->result.message ? "CheckUnknown" : "Checking"),
-        .message = text_format("check %s: %s", label, text_or(poll->result.message, "running")),
+        .message =
+            text_format("check %s: %s%s%s", label, text_or(poll->result.message, "no result yet"),
+                        of_pods ? ": " : "", text_or(of_pods, "")),
     };
 }
 
-void plan_checks(struct planner *planner, size_t action, struct action_result *result)
+bool plan_checks(struct planner *planner, size_t action, struct action_result *result)
 {
     struct model *model = planner->model;
     const struct revision *aim = planner->plan->aim;
     bool their_turn = result->status == TRUTH_TRUE;
     const cJSON *check = NULL;
     size_t index = 0;
+    bool queued = false;
 
     polls_aim_at(&model->polls, &aim->digest, model->ledger->attempt);
     cJSON_ArrayForEach (check, aim->actions.at[action].checks) {
@@ -62,7 +72,7 @@ void plan_checks(struct planner *planner, size_t action, struct action_result *r
         }
 
         struct poll *poll = polls_at(&model->polls, action, index++);
-        poll_when_due(planner, poll, check);
+        queued |= poll_when_due(planner, poll, check);
 
         /* After a restart, Ready is not to flicker for want of a first result. */
         planner->plan->listing |= !poll->result.message && !planner->partial;
@@ -72,4 +82,5 @@ void plan_checks(struct planner *planner, size_t action, struct action_result *r
         free(result->message);
         *result = trouble_of(model, check, poll);
     }
+    return queued;
 }

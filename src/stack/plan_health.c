@@ -63,15 +63,30 @@ static void forget_inspection(struct tracked *object)
     object->inspections = 0;
 }
 
+static bool is_awaited(const struct goal *goal)
+{
+    const struct item *item = goal->item;
+
+    if (kind_is(item->rules, KIND_SCHEMA) ||
+        (item->phase != 0 && kind_is(item->rules, KIND_RUN_ONCE)))
+        return true;
+    return goal->revision->actions.at[item->action].wait && !is_judged_by_check(goal);
+}
+
 struct finding plan_health(struct planner *planner, const struct goal *goal,
                            const struct observation *seen)
 {
     struct tracked *object = goal->object;
     bool is_schema = kind_is(goal->item->rules, KIND_SCHEMA);
 
-    if (!is_schema &&
-        (!goal->revision->actions.at[goal->item->action].wait || is_judged_by_check(goal)))
+    if (!is_awaited(goal)) {
+        /* Its Pods may still have to be got moving, and a check's message can use their reason. */
+        if (goal->revision->actions.at[goal->item->action].checks)
+            inspect_when_due(planner, goal);
+        if (seen->health <= HEALTH_PRESUMED)
+            forget_inspection(object);
         return FOUND_HEALTHY;
+    }
     if (seen->health == HEALTH_PRESUMED && changed_within(planner, goal, SILENCE_PATIENCE_MS))
         return (struct finding){VERDICT_UNHEALTHY, "NotHealthy",
                                 .detail = "its controller has not reported on it yet"};

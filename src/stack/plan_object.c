@@ -93,8 +93,9 @@ static bool is_spared_fix(const struct planner *planner, const struct goal *goal
     const struct revision *desired = planner->model->desired;
     const struct item *next = revision_find(desired, goal->item->key);
 
-    return goal->intent == INTENT_KEEP && planner->model->ledger->sparing_fixes && desired &&
-           goal->object->live && (!next || next->hash != goal->item->hash);
+    return goal->intent == INTENT_KEEP && planner->model->ledger->sparing_fixes &&
+           (desired || model_is_resolving(planner->model)) && goal->object->live &&
+           (!next || next->hash != goal->item->hash);
 }
 
 static bool pauses_for_fight(struct planner *planner, struct tracked *object)

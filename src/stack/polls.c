@@ -45,12 +45,11 @@ void polls_forget(struct polls *polls, size_t action, size_t index)
     poll_free(map_remove(&polls->by_place, place));
 }
 
-uint64_t polls_start(struct polls *polls, struct poll *poll, unsigned epoch, int64_t now_ms)
+uint64_t polls_start(struct polls *polls, struct poll *poll, unsigned epoch)
 {
     static _Atomic uint64_t last_run; /* of all Stacks, since one may succeed another of its name */
 
-    if (poll->first_ms == 0)
-        poll->first_ms = now_ms;
+    poll->queued = true;
     poll->epoch = epoch;
     poll->run = ++last_run;
     polls->running++;
@@ -59,7 +58,9 @@ uint64_t polls_start(struct polls *polls, struct poll *poll, unsigned epoch, int
 
 static void take_result(struct poll *poll, struct check_result result, int64_t now_ms)
 {
-    if (result.presumed && now_ms - poll->first_ms < SILENCE_PATIENCE_MS) {
+    if (!result.presumed || poll->silent_since_ms == 0)
+        poll->silent_since_ms = result.presumed ? now_ms : 0;
+    if (result.presumed && now_ms - poll->silent_since_ms < SILENCE_PATIENCE_MS) {
         result.status = TRUTH_FALSE;
         text_replace(&result.message, text_copy("its controller has not reported on it yet"));
     }
@@ -75,15 +76,19 @@ static void take_result(struct poll *poll, struct check_result result, int64_t n
     }
 }
 
-void polls_finish(struct polls *polls, uint64_t run, struct check_result result, int64_t now_ms)
+void polls_hear(struct polls *polls, uint64_t run, struct check_result result, int64_t now_ms)
 {
-    if (polls->running > 0)
+    if (result.message && polls->running > 0)
         polls->running--;
     MAP_FOREACH (slot, &polls->by_place) {
-        if (((const struct poll *)slot->value)->run == run) {
-            take_result(slot->value, result, now_ms);
-            return;
-        }
+        struct poll *poll = slot->value;
+
+        if (poll->run != run)
+            continue;
+        poll->queued = false;
+        if (result.message)
+            take_result(poll, result, now_ms);
+        return;
     }
     free(result.message);
 }

@@ -19,7 +19,7 @@ static void read_mail(struct stack *stack)
         stack->read_ms = 0;
     stack->store.needs_audit |= (mail.news & NEWS_STORAGE) != 0;
     LIST_FOREACH (struct check_report, report, &mail.check_reports) {
-        polls_finish(&stack->model.polls, report->run, report->result, stack->model.now_ms);
+        polls_hear(&stack->model.polls, report->run, report->result, stack->model.now_ms);
         report->result.message = NULL;
     }
     MAP_FOREACH (slot, &mail.job_endings) {
@@ -104,7 +104,8 @@ static struct error *load_and_resolve(struct stack *stack, cJSON *document)
     if (document && !model->spec->deleting)
         TRY(stack_resolve(stack, document));
     if (document)
-        stack->read_ms = stack->interval_ms + model->spec->interval_ms;
+        stack->read_ms = MIN(stack->interval_ms + model->spec->interval_ms,
+                             stack->resolver.retry_ms != 0 ? stack->resolver.retry_ms : NEVER_MS);
     return give_up_on_state(stack, store_load_needed(client, model));
 }
 
@@ -137,7 +138,7 @@ static struct error *commit(struct stack *stack)
         /* Go on maintaining what there is, and try the new revision again later. */
         model->desired = NULL;
         obstacle_set(&model->unresolved, "StateNotStored", text_copy(error->message));
-        stack->input = (struct digest){0};
+        stack->resolver.input = (struct digest){0};
         stack->read_ms = MIN(stack->read_ms, model->now_ms + model->spec->retry_delay_ms);
     } else if (api_is_refusal(error)) {
         error_free(stack_report_blocked(stack, "StateNotStored", error->message));

@@ -1,26 +1,36 @@
-/* From a Stack's spec and sources to its desired revision. */
+/* From a Stack's spec and sources to its desired revision. Jobs run in the background, and the end
+ * of each brings the Stack back here, to go through it all again with one more result at hand. */
 #include "evenkeel/stack/stack.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
-#include "evenkeel/payload/builder.h"
-#include "evenkeel/payload/key.h"
-#include "evenkeel/stack/source.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
-struct inputs {
-    cJSON *actions;      /* lent from the Stack */
-    struct list sources; /* one per action */
-    cJSON *summaries;    /* as in status.desired.sources */
-};
+#define FIRST_RETRY_MS SECOND_MS
+#define LONGEST_RETRY_MS (2 * MINUTE_MS)
 
-static void inputs_done(struct inputs *inputs)
-{
-    list_clear(&inputs->sources, source_free);
-    cJSON_Delete(inputs->summaries);
-}
-DEFINE_OWNED_VALUE(inputs_done)
+/* Stacks that are made together may share a fetch that began just before them. */
+#define NEWCOMER_LEEWAY_MS SECOND_MS
+
+/* The same at an interval, as a part of it. */
+#define INTERVAL_LEEWAY_DIVISOR 10
+
+#define LARGE_PAYLOAD (16 * MIB)
+#define TURN_RETRY_MS SECOND_MS
+
+/* Makes the next request a new one. */
+#define SOME_OTHER_REQUEST 1
+
+struct resolution {
+    struct stack *stack;
+    const cJSON *actions; /* lent from the Stack */
+    struct list sources;  /* one per action */
+    cJSON *summaries;     /* the revision's `sources` */
+    bool is_new_request;
+    const struct source *awaited;
+};
 
 /* Takes over `error`. */
 static void set_unresolved(struct model *model, const char *reason, struct error *error)
@@ -38,115 +48,311 @@ static void set_desired(struct model *model, const struct revision *revision)
     obstacle_set(&model->unresolved, NULL, NULL);
 }
 
-static void summarize(struct inputs *inputs, const char *action, const struct source *source)
+static struct error *read_sources(struct resolution *resolution)
 {
-    OWNED(buffer_done) struct buffer listing = {0};
-    cJSON *summary = json_append_object(inputs->summaries);
-
-    LIST_FOREACH (struct source_file, file, &source->files)
-        buffer_printf(&listing, "%s %s\n", digest_of(file->bytes.data, file->bytes.length).text,
-                      file->place);
-    json_set_string(summary, "action", action);
-    json_set_string(summary, "digest", digest_of(listing.data, listing.length).text);
-}
-
-static struct error *fetch(struct stack *stack, struct inputs *inputs)
-{
-    const char *namespace = stack->model.spec->namespace;
+    const struct stack *stack = resolution->stack;
+    struct source_reader reader = {stack->services->client, stack->services->inbox,
+                                   stack->model.spec};
     const cJSON *action = NULL;
 
-    cJSON_ArrayForEach (action, inputs->actions) {
-        struct source *source = source_new(json_member(action, "source"));
-        const char *name = json_string(action, "name");
+    cJSON_ArrayForEach (action, resolution->actions) {
+        struct source *source = source_new(action);
 
-        list_add(&inputs->sources, source);
-        if (!source->resource)
-            continue;
-
-        OWNED(free) char *key = key_new("", source->resource->kind, namespace, source->name);
-        inbox_follow_source(stack->services->inbox, stack->owner, key);
-        TRY(error_wrap(source_fetch(source, stack->services->client, namespace), "action %s",
-                       name));
-        summarize(inputs, name, source);
+        list_add(&resolution->sources, source);
+        TRY(error_wrap(source_read(source, &reader), "action %s", source->name));
     }
     return NULL;
 }
 
-static struct digest digest_of_inputs(const struct stack_spec *spec, const struct inputs *inputs)
+/* All that decides the revision, remote content aside. */
+static struct digest digest_of_wishes(const struct resolution *resolution)
 {
-    OWNED(free) char *actions = json_print(inputs->actions);
-    OWNED(free) char *sources = json_print(inputs->summaries);
+    const struct stack_spec *spec = resolution->stack->model.spec;
+    OWNED(free) char *actions = json_print(resolution->actions);
+    OWNED(buffer_done) struct buffer all = {0};
+
+    buffer_printf(&all, "%s %s %d %s", actions, spec->target_namespace, spec->allow_empty,
+                  text_or(spec->version, ""));
+    LIST_FOREACH (struct source, source, &resolution->sources)
+        buffer_printf(&all, " %s", source_digest_of_all(source).text);
+    return digest_of(all.data, all.length);
+}
+
+/* Says how recent a fetch has to be. Whoever has just changed something expects it to be seen. */
+static void set_freshness(struct resolution *resolution, const struct digest *wishes)
+{
+    struct stack *stack = resolution->stack;
+    struct resolver *resolver = &stack->resolver;
+    const struct stack_spec *spec = stack->model.spec;
+    int64_t now_ms = stack->model.now_ms;
     OWNED(free)
-    char *all = text_format("%s %s %s %d %s", actions, sources, spec->target_namespace,
-                            spec->allow_empty, text_or(spec->version, ""));
+    char *text =
+        text_format("%s %d %s", wishes->text, spec->suspend, text_or(spec->reconcile_request, ""));
+    uint64_t request = hash_of_text(text);
 
-    return digest_of(all, strlen(all));
+    resolution->is_new_request = request != resolver->request;
+    if (resolution->is_new_request) {
+        resolver->not_before_ms = resolver->request == 0 ? now_ms - NEWCOMER_LEEWAY_MS : now_ms;
+        resolver->failures = 0;
+    } else if (resolver->retry_ms != 0 && now_ms >= resolver->retry_ms) {
+        resolver->not_before_ms = MAX(resolver->not_before_ms, resolver->failed_ms);
+    } else if (resolver->interval_ms != stack->interval_ms && !resolver->waiting) {
+        resolver->not_before_ms =
+            MAX(resolver->not_before_ms, now_ms - spec->interval_ms / INTERVAL_LEEWAY_DIVISOR);
+    }
+    if (resolution->is_new_request || now_ms >= resolver->retry_ms)
+        resolver->retry_ms = 0;
+    resolver->request = request;
+    resolver->interval_ms = stack->interval_ms;
 }
 
-static struct error *add_action(struct builder *builder, unsigned index, const cJSON *action,
-                                const struct source *source, bool allow_empty)
+static void summarize(struct resolution *resolution, struct source *source)
 {
-    size_t objects_before = builder_objects_seen(builder);
-    size_t position = 0;
-    cJSON *object = NULL;
+    const cJSON *resolved =
+        source->download ? json_member(source->download->head, "resolved") : NULL;
 
-    cJSON_ArrayForEach (object, json_get(action, "source.objects")) {
-        OWNED(free)
-        char *place = text_format("spec.actions[%u].source.objects[%zu]", index, position++);
+    if (!source->origin && !source_needs_rendering(source))
+        return;
+    source->summary = json_append_object(resolution->summaries);
+    json_set_string(source->summary, "action", source->name);
+    if (source->origin)
+        json_set_string(source->summary, "digest", source_digest_of_files(source).text);
+    for (const char *const *name = CHOICES("digest", "commit", "version"); *name; name++)
+        json_set_string(source->summary, *name, json_string(resolved, *name));
+    if (source_needs_rendering(source))
+        json_set_string(source->summary, "input",
+                        source_render_input(source, resolution->stack->model.spec).text);
+}
 
-        TRY(builder_add_object(builder, index, place, object));
+/* Every source is asked for, so that they are fetched side by side and stay subscribed to. */
+static struct error *fetch_sources(struct resolution *resolution)
+{
+    struct error *first = NULL;
+
+    LIST_FOREACH (struct source, source, &resolution->sources) {
+        OWNED(error_free)
+        struct error *error = source->remote ? stack_fetch(resolution->stack, source) : NULL;
+
+        if (error && !first)
+            first = error_wrap(TAKE(error), "action %s", source->name);
+        if (source->remote && !source->download && !resolution->awaited)
+            resolution->awaited = source;
+        summarize(resolution, source);
     }
-    LIST_FOREACH (struct source_file, file, &source->files)
-        TRY(builder_add_manifest(builder, index, file->place, &file->bytes));
+    return first;
+}
 
-    /* An empty source is far more often an accident than a wish to delete everything. */
-    if (builder_objects_seen(builder) == objects_before && !allow_empty &&
-        json_member(action, "source"))
-        return error_new("its source holds no objects (set allowEmpty if that is meant)");
+/* An action that shares objects with others is whole only beside the same others. */
+static bool take_if_rendered_in(struct source *source, const struct revision *revision,
+                                const char *whole)
+{
+    const cJSON *summary = revision ? json_find(revision->sources, "action", source->name) : NULL;
+    bool shares = json_bool(summary, "shares", false);
+
+    if (!text_equal(json_string(summary, "input"), json_string(source->summary, "input")) ||
+        (shares && !text_equal(json_string(summary, "whole"), whole)) ||
+        actions_find(&revision->actions, source->name) == revision->actions.count)
+        return false;
+    source->earlier = revision;
+    if (shares)
+        json_set(source->summary, "shares", cJSON_CreateTrue());
+    return true;
+}
+
+static struct error *load_earlier_revisions(struct stack *stack)
+{
+    OWNED(map_done) struct map digests = {0};
+
+    model_needed_revisions(&stack->model, &digests);
+    map_slot(&digests, stack->model.ledger->desired.text);
+    MAP_FOREACH (digest, &digests)
+        TRY(store_load_revision(stack->services->client, &stack->model, digest->key));
     return NULL;
 }
 
-static struct error *add_actions(struct builder *builder, const struct inputs *inputs,
-                                 bool allow_empty)
+/* A source is rendered once for a given input, however often the operator restarts. */
+static struct error *render_sources(struct resolution *resolution, const char *whole)
 {
-    const cJSON *action = NULL;
-    unsigned index = 0;
+    struct stack *stack = resolution->stack;
+    struct model *model = &stack->model;
 
-    cJSON_ArrayForEach (action, inputs->actions) {
-        TRY(error_wrap(
-            add_action(builder, index, action, inputs->sources.items[index], allow_empty),
-            "action %s", json_string(action, "name")));
-        index++;
+    LIST_FOREACH (struct source, source, &resolution->sources) {
+        if (!json_member(source->summary, "input"))
+            continue;
+        TRY(load_earlier_revisions(stack));
+        if (!take_if_rendered_in(source, model_completed(model), whole) &&
+            !take_if_rendered_in(source, model_revision(model, model->ledger->desired.text),
+                                 whole) &&
+            !take_if_rendered_in(source, model_partial(model), whole))
+            TRY(error_wrap(stack_render(stack, source), "action %s", source->name));
+        if (!source->earlier && !source->rendered && !resolution->awaited)
+            resolution->awaited = source;
+        json_set_string(source->summary, "whole", whole);
     }
     return NULL;
 }
 
-static struct error *resolve_sources(struct stack *stack, struct builder *builder, cJSON *actions)
+static void keep_revision(struct model *model, struct revision *revision)
+{
+    const struct revision *twin = model_revision(model, revision->digest.text);
+
+    /* The same objects from a new commit: the stored copy has to say which. */
+    if (revision_is_rendered(revision) &&
+        map_has(&model->ledger->revisions, revision->digest.text) &&
+        (!twin || !cJSON_Compare(twin->sources, revision->sources, true)))
+        ledger_keep_revision(model->ledger, revision->digest.text)->blob = (struct blob){0};
+    set_desired(model, model_keep_revision(model, revision));
+}
+
+static struct error *build_with(struct resolution *resolution, struct builder *builder)
+{
+    struct stack *stack = resolution->stack;
+    struct error *error = stack_assemble(stack, builder, &resolution->sources);
+
+    stack->churned = true;
+    if (error && error->code == 0)
+        error->code = JOB_REFUSED;
+    if (!error)
+        keep_revision(&stack->model, builder_finish(builder, TAKE(resolution->summaries)));
+    return error;
+}
+
+/* A few kilobytes can unpack to a gigabyte of memory before a limit stops them. So large payloads
+ * take turns, and wait for theirs outside the workers. */
+static struct error *build(struct resolution *resolution, struct builder *builder)
+{
+    static atomic_flag turn_is_taken = ATOMIC_FLAG_INIT;
+    const struct stack_spec *spec = resolution->stack->model.spec;
+    struct resolver *resolver = &resolution->stack->resolver;
+    OWNED(builder_free) struct builder *unlimited = NULL;
+
+    builder_limit_reading(builder, LARGE_PAYLOAD);
+
+    OWNED(error_free) struct error *error = build_with(resolution, builder);
+    if (!error || !builder_has_read_its_limit(builder))
+        return TAKE(error);
+    TRY(builder_new(spec->version, resolution->actions, spec->target_namespace, &unlimited));
+    if (atomic_flag_test_and_set(&turn_is_taken)) {
+        resolution->awaited = resolution->sources.items[0];
+        resolver->input = (struct digest){0};
+        resolver->retry_ms = clock_steady_ms() + jitter_ms(TURN_RETRY_MS);
+        return NULL;
+    }
+    error_replace(&error, build_with(resolution, unlimited));
+    atomic_flag_clear(&turn_is_taken);
+    return TAKE(error);
+}
+
+static struct error *resolve_sources(struct resolution *resolution, struct builder *builder)
+{
+    struct resolver *resolver = &resolution->stack->resolver;
+
+    struct error *error = read_sources(resolution);
+
+    if (error) {
+        resolver->request = SOME_OTHER_REQUEST;
+        resolver->retry_ms = 0;
+        return error;
+    }
+
+    struct digest wishes = digest_of_wishes(resolution);
+    set_freshness(resolution, &wishes);
+    TRY(fetch_sources(resolution));
+    if (resolution->awaited)
+        return NULL;
+
+    OWNED(free) char *summaries = json_print(resolution->summaries);
+    OWNED(free) char *all = text_format("%s %s", wishes.text, summaries);
+    struct digest input = digest_of(all, strlen(all));
+    bool is_known = text_equal(input.text, resolver->input.text);
+
+    /* An error stands until something changes or its retry is due. */
+    if (is_known && (resolution->stack->model.desired || resolver->retry_ms != 0))
+        return NULL;
+
+    error = render_sources(resolution, input.text);
+    if (!error && resolution->awaited)
+        return NULL;
+    resolver->input = input;
+    return error ? error : build(resolution, builder);
+}
+
+/* What a server has sent may be an error page, so it is downloaded anew. What the cluster holds is
+ * watched, and there is no need to try it again. */
+static void schedule_retry(const struct resolution *resolution, const struct error *error)
+{
+    const struct stack *stack = resolution->stack;
+    struct resolver *resolver = &resolution->stack->resolver;
+    bool may_pass = error->code != JOB_REFUSED && !api_is_not_found(error);
+
+    LIST_FOREACH (struct source, source, &resolution->sources) {
+        if (source->download && error->code == JOB_REFUSED)
+            depot_distrust(stack->services->depot, source->fetch_key);
+        may_pass |= source->download != NULL;
+    }
+    if (resolver->retry_ms != 0)
+        return;
+    resolver->failed_ms = stack->model.now_ms;
+    resolver->retry_ms =
+        may_pass ? resolver->failed_ms +
+                       backoff_ms(FIRST_RETRY_MS, resolver->failures++, LONGEST_RETRY_MS)
+                 : NEVER_MS;
+}
+
+/* After a restart, a Stack that is at rest is to stay so while its sources are looked at again. */
+static struct error *presume_unchanged(struct stack *stack)
 {
     struct model *model = &stack->model;
-    OWNED(inputs_done) struct inputs inputs = {actions, .summaries = cJSON_CreateArray()};
-    struct error *error = fetch(stack, &inputs);
+    const char *digest = json_string(stack->status, "desired.digest");
 
-    if (error && !api_is_not_found(error) && !api_is_refusal(error))
+    if (!digest ||
+        json_integer(stack->status, "observedGeneration", -1) != model->spec->generation ||
+        !text_equal(model->spec->reconcile_request, model->ledger->handled_request))
+        return NULL;
+    TRY(store_load_revision(stack->services->client, model, digest));
+    model->desired = model_revision(model, digest);
+    return NULL;
+}
+
+static struct error *wait_for_job(const struct resolution *resolution)
+{
+    struct stack *stack = resolution->stack;
+    struct model *model = &stack->model;
+    bool is_first = !model->desired && !model->unresolved.reason;
+
+    if (!resolution->is_new_request && !model_is_resolving(model))
+        return NULL; /* a routine look at the sources, or a retry */
+    model->desired = NULL;
+    if (is_first)
+        TRY(presume_unchanged(stack));
+    if (!model->desired)
+        obstacle_set(&model->unresolved, REASON_RESOLVING,
+                     text_format("action %s: its source is being fetched and rendered",
+                                 resolution->awaited->name));
+    return NULL;
+}
+
+static struct error *conclude(const struct resolution *resolution, struct error *error)
+{
+    struct stack *stack = resolution->stack;
+
+    stack->resolver.waiting = !error && resolution->awaited;
+    if (error && (api_is_unreachable(error) || error->code >= HTTP_SERVER_ERROR)) {
+        stack->resolver.input = (struct digest){0};
         return error; /* no answer is no reason to think that the source has changed */
-    if (error) {
-        stack->input = (struct digest){0};
-        set_unresolved(model, "SourceFailed", error);
-        return NULL;
     }
-
-    struct digest input = digest_of_inputs(model->spec, &inputs);
-    if (text_equal(input.text, stack->input.text))
-        return NULL;
-    stack->input = input;
-    stack->churned = true;
-
-    error = add_actions(builder, &inputs, model->spec->allow_empty);
-    if (error)
-        set_unresolved(model, "InvalidPayload", error);
-    else
-        set_desired(model,
-                    model_keep_revision(model, builder_finish(builder, TAKE(inputs.summaries))));
+    if (error) {
+        schedule_retry(resolution, error);
+        if (error->code != JOB_REFUSED)
+            stack->resolver.input = (struct digest){0};
+        set_unresolved(&stack->model,
+                       error->code == JOB_REFUSED ? "InvalidPayload" : "SourceFailed", error);
+    } else if (resolution->awaited) {
+        return wait_for_job(resolution);
+    } else if (stack->model.desired) {
+        stack->resolver.failures = 0;
+        stack->resolver.retry_ms = 0;
+    }
     return NULL;
 }
 
@@ -155,7 +361,6 @@ static struct error *resolve_pin(struct stack *stack)
     struct model *model = &stack->model;
     const char *digest = model->spec->pinned_digest;
 
-    stack->input = (struct digest){0};
     TRY(store_load_revision(stack->services->client, model, digest));
     if (model_revision(model, digest) && map_has(&model->ledger->revisions, digest))
         set_desired(model, model_revision(model, digest));
@@ -167,20 +372,33 @@ static struct error *resolve_pin(struct stack *stack)
     return NULL;
 }
 
-struct error *stack_resolve(struct stack *stack, cJSON *document)
+static struct error *resolve(struct stack *stack, const cJSON *actions)
 {
     const struct stack_spec *spec = stack->model.spec;
-    cJSON *actions = json_get(document, "spec.actions");
     OWNED(builder_free) struct builder *builder = NULL;
+    struct error *error =
+        spec->pinned_digest ? NULL
+                            : builder_new(spec->version, actions, spec->target_namespace, &builder);
 
+    if (!builder) {
+        stack->resolver =
+            (struct resolver){.orders = stack->resolver.orders, .request = SOME_OTHER_REQUEST};
+        if (error)
+            set_unresolved(&stack->model, "InvalidSpec", error);
+        return error ? NULL : resolve_pin(stack);
+    }
+
+    struct resolution resolution = {stack, actions, .summaries = cJSON_CreateArray()};
+    error = conclude(&resolution, resolve_sources(&resolution, builder));
+    list_clear(&resolution.sources, source_free);
+    cJSON_Delete(resolution.summaries);
+    return error;
+}
+
+struct error *stack_resolve(struct stack *stack, cJSON *document)
+{
     inbox_unfollow_sources(stack->services->inbox, stack->owner);
-    if (spec->pinned_digest)
-        return resolve_pin(stack);
-
-    struct error *error = builder_new(spec->version, actions, spec->target_namespace, &builder);
-    if (!error)
-        return resolve_sources(stack, builder, actions);
-    stack->input = (struct digest){0};
-    set_unresolved(&stack->model, "InvalidSpec", error);
+    TRY(resolve(stack, json_get(document, "spec.actions")));
+    stack_drop_unused_orders(stack);
     return NULL;
 }

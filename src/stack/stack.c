@@ -19,6 +19,8 @@ void stack_free(struct stack *stack)
     if (!stack)
         return;
     stack_stop_observing(stack);
+    stack_drop_unused_orders(stack);
+    stack_drop_unused_orders(stack); /* those that the first call found in use */
     meter_forget(stack->model.spec);
     model_done(&stack->model);
     store_done(&stack->store);
@@ -26,6 +28,16 @@ void stack_free(struct stack *stack)
     cJSON_Delete(stack->status);
     free(stack->owner);
     free(stack);
+}
+
+struct client stack_account(const struct stack *stack)
+{
+    return (struct client){stack->services->client.transport, .user = stack->model.spec->user};
+}
+
+struct discovery *stack_discovery(const struct stack *stack)
+{
+    return stack->services->discovery;
 }
 
 char *stack_path(const struct stack *stack)

@@ -12,11 +12,19 @@ static const char *const truth_names[] = {"Unknown", "False", "True"};
 static cJSON *revision_summary(const struct revision *revision)
 {
     cJSON *summary = cJSON_CreateObject();
+    const cJSON *source = NULL;
 
     json_set_string(summary, "version", revision->version);
     json_set_string(summary, "digest", revision->digest.text);
     if (cJSON_GetArraySize(revision->sources) > 0)
-        json_set(summary, "sources", cJSON_Duplicate(revision->sources, true));
+        cJSON_AddArrayToObject(summary, "sources");
+    cJSON_ArrayForEach (source, revision->sources) {
+        cJSON *shown = json_append_object(json_member(summary, "sources"));
+
+        for (const char *const *name = CHOICES("action", "digest", "commit", "version"); *name;
+             name++)
+            json_set_string(shown, *name, json_string(source, *name));
+    }
     return summary;
 }
 

@@ -220,7 +220,8 @@ struct error *store_commit(struct store *store, struct client client, struct mod
     TRY(error_wrap(save_revisions(store, client, model), "cannot store the revision"));
 
     /* A Stack that has never begun leaves nothing behind. */
-    if (!model->ledger->dirty || (model->ledger->attempt == 0 && store->saved.length == 0))
+    if (!model->ledger->dirty ||
+        (map_count(&model->ledger->revisions) == 0 && store->saved.length == 0))
         return NULL;
     return error_wrap(save_ledger(store, client, model), "cannot store the ledger");
 }

@@ -95,6 +95,16 @@ static void start_afresh(struct model *model)
     ledger->dirty = true;
 }
 
+/* Stored before it starts: rendered again after a restart, it could have other passwords, and with
+ * them another digest than the one that is being approved. */
+static void keep_render(struct model *model)
+{
+    if (map_has(&model->ledger->revisions, model->desired->digest.text))
+        return;
+    ledger_keep_revision(model->ledger, model->desired->digest.text);
+    ledger_drop_old_revisions(model->ledger, model->spec->pinned_digest);
+}
+
 void transition_note_wishes(struct model *model)
 {
     struct ledger *ledger = model->ledger;
@@ -119,6 +129,10 @@ void transition_note_wishes(struct model *model)
         ledger->desired = model->desired->digest;
         ledger->dirty = true;
     }
+    if (model->desired && revision_is_rendered(model->desired))
+        keep_render(model);
+    if (model_is_resolving(model))
+        return;
     if (!model->desired || transition_has_arrived(model) || model->preflight.refusal ||
         (desires_newest(model) && awaits_retry(model)))
         set_sparing_fixes(ledger, false);
@@ -187,7 +201,7 @@ void transition_begin(struct planner *planner)
         begin_attempt(model, model->desired);
         return;
     }
-    if (planner->partial && retry_is_due(planner))
+    if (planner->partial && !model_is_resolving(model) && retry_is_due(planner))
         begin_attempt(model, planner->partial);
 }
 

@@ -5,10 +5,12 @@ from pathlib import Path
 import pytest
 from harness import eventually
 from harness.cluster import ApiError, Cluster, Scope
+from harness.files import Repository
 from harness.objects import manifest
 from harness.operator import Operator
 from harness.pods import Pods
 from harness.proxy import FaultProxy, Relay, write_kubeconfig
+from harness.servers import Registry, Site, credentials
 from harness.stack import Stack, new_namespace
 from harness.webhook import Webhook
 
@@ -121,6 +123,31 @@ def webhook(request, ns):
     yield webhook
     ns.delete("ValidatingWebhookConfiguration", ns.name)
     webhook.close()
+
+
+@pytest.fixture
+def site(cluster, ns, tmp_path):
+    """With its credentials in a Secret named access."""
+    ns.create(credentials(cluster))
+    site = Site(cluster, tmp_path / "repositories")
+    yield site
+    site.close()
+
+
+@pytest.fixture
+def repository(site):
+    """At /git/app of the site."""
+    return Repository(site.folder / "app")
+
+
+@pytest.fixture
+def registry(request, cluster, ns, site, tmp_path):
+    """With its credentials in a Secret named registry. Its parameter is its kind of login."""
+    registry = Registry(cluster, tmp_path, site, getattr(request, "param", "basic"))
+    keys = {".dockerconfigjson": registry.docker_config, "username": None, "password": None}
+    ns.create(credentials(cluster, "registry", **keys))
+    yield registry
+    registry.stop()
 
 
 @pytest.fixture(scope="session")

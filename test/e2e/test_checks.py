@@ -12,6 +12,10 @@ def on(kind, name, api_version="v1", **how):
     return {"object": {"apiVersion": api_version, "kind": kind, "name": name}, **how}
 
 
+def selecting(selector):
+    return {"exec": {"selector": selector, "command": ["true"]}}
+
+
 def gate(*checks, **fields):
     return {"name": "gate", "checks": list(checks), **fields}
 
@@ -66,6 +70,18 @@ def test_a_condition_about_an_earlier_generation_does_not_count(ns, group, stack
     stack.ready("2")
 
 
+def test_a_resource_that_comes_late_gets_its_time_to_speak_too(ns, group, proxy, stack):
+    stack.apply(
+        action("kind", definition(group, status=True)),
+        gate(on("Widget", "w", f"{group}/v1"), needs=["kind"]),
+    )
+    eventually(lambda: len(proxy.seen("^GET .*/widgets/w$")) >= 6)
+
+    ns.create(widget(group, "w"))
+    stack.because("CheckFailed", "has not reported on it yet")
+    stack.ready()
+
+
 def test_a_check_that_never_passes_rolls_the_update_back(ns, stack):
     stack.install(config_map("a", x="1"), version="1")
     check = on("ConfigMap", "a", path="/data/x", equals="1")
@@ -117,6 +133,13 @@ def test_the_forms_of_a_selector(stack, selector):
         (on("ConfigMap", ".."), "a valid name"),
         ({"exec": {"selector": {}, "command": ["true"]}}, "at least one label"),
         ({"exec": {"selector": {"a": "b", "c": 1}, "command": ["x"]}}, "c must be a string"),
+        (selecting(" "), "at least one label"),
+        (selecting({"matchLabels": {"a": "b"}, "matchExpression": []}), "only matchLabels and"),
+        (selecting({"matchExpressions": [{"key": "a", "operator": "in"}]}), "the operator In,"),
+        (
+            selecting({"matchExpressions": [{"key": "a", "operator": "In", "values": "b"}]}),
+            "a list",
+        ),
         (exec_check("db", "&" * 500), "passes the limit of 1200 bytes"),
     ],
 )

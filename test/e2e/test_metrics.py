@@ -35,7 +35,8 @@ def test_the_metrics_follow_a_stack_and_pass_promtool(ns, idle_operator):
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
 
     documented = (ROOT / "docs/monitoring.md").read_text()
-    assert [name for name in re.findall(r"# TYPE (\S+)", text) if name not in documented] == []
+    names = set(re.findall(r"`((?:evenkeel|workqueue|controller|rest|process)_\w+)`", documented))
+    assert set(re.findall(r"# TYPE (\S+)", text)) == names
 
     stack.delete()
     eventually(lambda: labels not in idle_operator.fetch("/metrics")[1])
@@ -55,7 +56,7 @@ def test_it_is_alive_but_not_ready_without_an_api_server(cluster, idle_operator,
 def test_garbage_and_idle_connections_do_not_stop_the_server(idle_operator):
     idle_operator.start_listening()
     address = ("127.0.0.1", idle_operator.port)
-    idle = [socket.create_connection(address) for _ in range(10)]
+    idle = [socket.create_connection(address) for _ in range(300)]
     upgrade = b"Connection: upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Key: eA==\r\n"
     for garbage in (b"\0" * 9000, b"GET /metrics HTTP/1.1\r\n\r\n", b"POST / HTTP/1.1\r\n\r\n"):
         for text in (garbage, garbage[:-2] + upgrade + b"\r\n"):

@@ -1,9 +1,7 @@
 """ConfigMaps and Secrets as sources, and what bad input leads to."""
 
 import gzip
-import io
 import json
-import tarfile
 
 import pytest
 import yaml
@@ -60,13 +58,6 @@ def test_a_comment_is_no_new_revision(ns, stack):
     assert after["history"] == before["history"]
 
 
-def tarball():
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
-        archive.addfile(tarfile.TarInfo("app.yaml"))
-    return packed.getvalue()
-
-
 def laughs():
     lines = ["a0: &a0 [x, x, x, x, x, x, x, x, x, x]"]
     lines += [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 10)}]" for n in range(1, 12)]
@@ -91,7 +82,6 @@ BAD_SOURCES = {
     "twice": (lambda: f"{GOOD}---\n{GOOD.replace('x:', 'z:')}", ["line 8", "also at", "line 1"]),
     "empty": (lambda: "# nothing\n", ["holds no objects", "allowEmpty"]),
     "cut off": (lambda: gzip.compress(GOOD.encode())[:-12], ["damaged or cut off"]),
-    "tar": (tarball, ["tar archive"]),
     "deep": (lambda: "a: " + "[" * 300 + "]" * 300, ["limit of 200"]),
     "laughs": (laughs, ["limit of"]),
     "many": (lambda: many(20001), ["limit of 20000 objects"]),
@@ -115,6 +105,14 @@ def test_a_bad_source_is_named_and_the_completed_revision_stays_maintained(ns, s
 
     ns.delete("ConfigMap", "a")
     eventually(lambda: ns.data("a") == {"x": "1"})
+
+
+def test_large_payloads_take_turns_and_each_gets_its_answer(ns, operator):
+    put(ns, many(24, x="x" * 1000000) + gzip.compress(b"\n---\nkind: ["))
+    stacks = [Stack(ns, f"large-{index}").apply(from_config_map()) for index in range(3)]
+
+    for stack in stacks:
+        stack.because("InvalidPayload", "line 27", timeout=120)
 
 
 def test_allow_empty_prunes(ns, stack):

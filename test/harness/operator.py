@@ -16,6 +16,8 @@ SANITIZERS = {
 
 
 class Operator:
+    program = BUILD / "evenkeel"
+
     def __init__(self, kubeconfig, log_file):
         self.kubeconfig = kubeconfig
         self.log_file = log_file
@@ -31,7 +33,7 @@ class Operator:
             arguments = ("--kubeconfig", self.kubeconfig, *arguments)
         with open(self.log_file, "ab") as log:
             self.process = subprocess.Popen(
-                [*self.wrapper, BUILD / "evenkeel", *arguments],
+                [*self.wrapper, self.program, *arguments],
                 env={"PATH": os.environ["PATH"], **SANITIZERS, **(environment or {})},
                 stderr=log,
             )

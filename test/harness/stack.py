@@ -35,6 +35,10 @@ def action(name, *objects, **fields):
     return {"name": name, "source": {"objects": list(objects)}, **fields}
 
 
+def from_source(source, name="main", **fields):
+    return {"name": name, "source": source, **fields}
+
+
 class Stack:
     def __init__(self, scope, name="app"):
         self.scope = scope

@@ -11,6 +11,8 @@ from harness.workloads import task, web
 
 pytestmark = pytest.mark.xdist_group("node")
 
+ALLOWED = "jsonpath={.status.disruptionsAllowed}"
+
 
 def pods_of(ns):
     def facts(pod):
@@ -20,7 +22,7 @@ def pods_of(ns):
 
 
 def test_the_image_is_small_and_the_pods_are_restricted(node):
-    archive = ROOT / "build/evenkeel-image.tar"
+    archive = ROOT / "build/evenkeel-slim-image.tar"
     assert archive.stat().st_size < 10 * 2**20
     with tarfile.open(archive) as image, tarfile.open(fileobj=image.extractfile("layer")) as layer:
         assert "./etc/ssl/certs/ca-certificates.crt" in layer.getnames()
@@ -28,6 +30,9 @@ def test_the_image_is_small_and_the_pods_are_restricted(node):
     labels = node.system.get("Namespace", "evenkeel-system")["metadata"]["labels"]
     assert labels["pod-security.kubernetes.io/enforce"] == "restricted"
     assert node.install_warnings == "" and len(node.operators()) == 2
+    container = node.operators()[0]["spec"]["containers"][0]
+    assert container["securityContext"]["readOnlyRootFilesystem"]
+    eventually(lambda: "1" == node.system.kubectl("get", "pdb", "evenkeel", "-o", ALLOWED).stdout)
     service = node.system.get("Service", "evenkeel-metrics")["spec"]["clusterIP"]
     assert "leader_election_master_status" in eventually(
         lambda: node.fetch(service, 8080, "/metrics")
@@ -53,7 +58,7 @@ def test_one_command_pushes_to_a_registry_and_upgrades_from_there(node, ns, stac
         )
     try:
         eventually(lambda: node.fetch("127.0.0.1", 5000, "/v2/"))
-        node.run(ROOT / "hack/install", "--insecure", "localhost:5000/tools/evenkeel")
+        node.run(ROOT / "hack/install", "--insecure", "--slim", "localhost:5000/tools/evenkeel")
     finally:
         registry.kill()
         registry.wait()
@@ -63,6 +68,10 @@ def test_one_command_pushes_to_a_registry_and_upgrades_from_there(node, ns, stac
         assert pod["spec"]["containers"][0]["image"].startswith("localhost:5000/tools/evenkeel@")
     stack.reconcile()
     assert pods_of(ns) == before
+
+    remote = {"name": "main", "source": {"http": {"url": "https://127.0.0.1:1/app.yaml"}}}
+    stack.apply(remote).because("SourceFailed", "needs evenkeel-render", "not the slim one")
+    node.install()
 
 
 def test_uninstalling_leaves_workloads_and_installing_takes_them_back(node, ns, stack):

@@ -93,6 +93,21 @@ def test_a_bad_update_is_rolled_back_while_the_service_answers(
     assert stack.actions()["main"]["status"] == "True"
 
 
+def test_a_crashing_stateful_set_with_a_check_on_itself_recovers(ns, stack):
+    check = {"object": {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "web"}}
+
+    def revision(version, timeout, **fault):
+        main = action(
+            "main", web("1", kind="StatefulSet", **fault), checks=[check], timeout=timeout
+        )
+        return stack.apply(main, version=version, onFailure={"retryDelay": "1h"})
+
+    revision("1", "2m").ready()
+    message = revision("2", "10s", first="exit 3").because("RolledBack", timeout=120)
+    assert "CrashLoopBackOff" in message or "Error" in message
+    assert stack.actions()["main"]["status"] == "True"
+
+
 def test_the_standby_finishes_the_update_of_a_leader_that_is_killed(node, ns, stack):
     stack.install(web("1"), exposed("web"), version="1")
     gate = {"object": {"apiVersion": "v1", "kind": "ConfigMap", "name": "gate"}}
@@ -134,7 +149,9 @@ def test_a_check_that_cannot_be_run_is_unknown(ns, stack):
 
     eventually(lambda: says("no-pod", "Unknown", "no running Pod matches"))
     eventually(lambda: says("no-container", "Unknown", "has no container other"))
-    eventually(lambda: says("no-program", "Unknown", "executable file not found"))
+    eventually(
+        lambda: says("no-program", "Unknown", "Pod/" + first_pod(ns, "db") + ': exec: "no-such')
+    )
     eventually(lambda: says("flood", "Unknown", "wrote more than 16 MiB"))
     eventually(lambda: says("code", "False", "exit code 42"))
     eventually(lambda: says("longest", "True", "1 check passed"))
@@ -157,4 +174,10 @@ def test_hanging_checks_hold_no_worker_and_end_at_their_deadline(node, ns, stack
     eventually(lambda: 'active_workers{controller="stack"} 0' in node.metrics())
     ns.delete("ConfigMap", "a")
     eventually(lambda: ns.get("ConfigMap", "a"))
+
+    crowd = {"name": "hang", "checks": hanging["checks"] * 4}
+    present = {"object": {"apiVersion": "v1", "kind": "ConfigMap", "name": "a"}}
+    late = type(stack)(ns, "late").apply(crowd, {"name": "z", "checks": [present], "timeout": "2s"})
     others[0].because("CheckUnknown", "did not end within 30s")
+    eventually(lambda: late.actions()["z"]["status"] == "True")
+    assert late.events("Failed") == []

@@ -32,3 +32,4 @@ topics = [
 foreach topic : topics
   executable('test_' + topic, 'test_' + topic + '.c', dependencies: support)
 endforeach
+executable('test_render', 'test_render.c', dependencies: [support, render])

@@ -18,5 +18,8 @@ void gzip_compress(const void *bytes, size_t length, struct buffer *out);
 MUST_USE struct error *gzip_decompress(const void *bytes, size_t length, size_t limit,
                                        struct buffer *out);
 
+/* Fills `out` with the start of the result, as far as there is one, and returns its length. */
+size_t gzip_peek(const void *bytes, size_t length, void *out, size_t room);
+
 /* UTF-16 that starts with a byte-order mark, to UTF-8 without one. */
 MUST_USE struct error *utf16_decode(const void *bytes, size_t length, struct buffer *out);

@@ -21,6 +21,10 @@ void list_done(struct list *list);
 void list_clear(struct list *list, void (*destroy)(void *));
 DEFINE_OWNED_VALUE(list_done)
 
+/* For a list of strings or plain blocks. */
+void list_free_all(struct list *list);
+DEFINE_OWNED_VALUE(list_free_all)
+
 /* Declares `item` as a `type *` and runs the body for each. Items must not be NULL. */
 #define LIST_FOREACH(type, item, list)                                                             \
     for (type **item##_at = (type **)(list)->items, *item;                                         \

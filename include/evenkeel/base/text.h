@@ -12,6 +12,9 @@ char *text_copy_n(const char *text, size_t length);
 PRINTF_LIKE(1, 2) char *text_format(const char *format, ...);
 PRINTF_LIKE(1, 0) char *text_vformat(const char *format, va_list arguments);
 
+/* With every `part`, which must not be empty, replaced. */
+char *text_substitute(const char *text, const char *part, const char *replacement);
+
 /* Frees the string in `slot` and puts `owned` there. */
 void text_replace(char **slot, char *owned);
 

@@ -12,5 +12,9 @@ struct url {
 };
 
 MUST_USE struct error *url_parse(const char *text, struct url *url);
+
+/* `link` as seen from `base`, or NULL if that is no URL. */
+char *url_resolve(const char *base, const char *link);
+
 void url_done(struct url *url);
 DEFINE_OWNED_VALUE(url_done)

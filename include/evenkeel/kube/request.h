@@ -16,6 +16,7 @@ enum detail {
     DETAIL_FULL,
     DETAIL_METADATA,
     DETAIL_METADATA_LIST,
+    DETAIL_DISCOVERY, /* of every group at once */
 };
 
 struct request {

@@ -10,6 +10,7 @@ struct action {
     uint64_t needs; /* bit N stands for action N */
     int64_t timeout_ms;
     bool wait;
+    char *release;  /* "the Helm release ..." that it takes over, or NULL */
     cJSON *checks;  /* or NULL; see check.h */
     unsigned depth; /* the longest chain of prerequisites below it */
 };
@@ -28,6 +29,9 @@ MUST_USE struct error *actions_normalize_checks(struct actions *actions, const c
 
 /* In the same shape, with nothing left to defaults. */
 cJSON *actions_to_json(const struct actions *actions);
+
+/* `count` if there is none of that name. */
+size_t actions_find(const struct actions *actions, const char *name);
 
 bool action_needs(const struct action *action, size_t other);
 

@@ -12,14 +12,29 @@ MUST_USE struct error *builder_new(const char *version, const cJSON *actions, co
 void builder_free(struct builder *builder);
 DEFINE_OWNED(struct builder, builder_free)
 
+/* For a first try that cannot take much memory: it fails once it has read this much. */
+void builder_limit_reading(struct builder *builder, size_t bytes);
+bool builder_has_read_its_limit(const struct builder *builder);
+
 /* Actions must be fed in order. `file` says where the objects come from, for messages. */
 MUST_USE struct error *builder_add_manifest(struct builder *builder, unsigned action,
                                             const char *file, const struct buffer *bytes);
 MUST_USE struct error *builder_add_object(struct builder *builder, unsigned action,
                                           const char *file, cJSON *object);
 
-/* How many objects have been fed, repeats included. */
+/* Of `place`, the action, file, line and phase count. */
+MUST_USE struct error *builder_add_rendered(struct builder *builder, struct item place,
+                                            cJSON *object);
+
+/* `release` may be NULL. */
+void builder_set_release(struct builder *builder, unsigned action, const char *release);
+
+/* The key that an object will get. It must have passed normalize_object(). */
+char *builder_key_of(const struct builder *builder, const cJSON *object);
+
+/* How many objects have been fed, with and without the repeats. */
 size_t builder_objects_seen(const struct builder *builder);
+size_t builder_objects_kept(const struct builder *builder);
 
 /* Takes over `sources`, which is kept for status. The builder is of no more use afterwards. */
 struct revision *builder_finish(struct builder *builder, cJSON *sources);

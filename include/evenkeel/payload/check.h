@@ -19,6 +19,9 @@ struct check_result {
 /* Refuses what the CRD's schema cannot, and puts `namespace` where the check names none. */
 MUST_USE struct error *check_normalize(cJSON *check, const char *namespace);
 
+/* Of its object, taken to be namespaced; NULL for an exec. */
+char *check_key(const cJSON *check);
+
 /* Whether it is about the object of that key. */
 bool check_is_about(const cJSON *check, const char *key);
 

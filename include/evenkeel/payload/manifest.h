@@ -2,6 +2,7 @@
  * gzip around any of them. Errors name the line. */
 #pragma once
 
+#include "evenkeel/base/buffer.h"
 #include "evenkeel/base/json.h"
 
 #define PAYLOAD_OBJECT_LIMIT 20000
@@ -22,4 +23,12 @@ MUST_USE struct error *manifest_read(const char *bytes, size_t length, size_t *b
 MUST_USE struct error *manifest_read_document(cJSON *document, size_t line, manifest_visitor visit,
                                               void *context);
 
+/* The first step of reading: to UTF-8 that ends with a line feed, and at most `limit` unpacked. */
+MUST_USE struct error *manifest_decode(const char *bytes, size_t length, size_t limit,
+                                       struct buffer *text);
+
+/* Whether it is a tar or a tar.gz, by its first bytes. */
+bool manifest_is_archive(const struct buffer *bytes);
+
 MUST_USE struct error *payload_too_large(void);
+MUST_USE struct error *payload_too_numerous(void);

@@ -18,8 +18,9 @@ struct item {
     const char *key;
     const char *api_version;
     const struct kind_rules *rules;
-    uint64_t hash; /* of the whole manifest */
+    uint64_t hash; /* of the whole manifest; for a hook that runs once, of its whole action */
     unsigned action;
+    int phase; /* of a Helm hook: below 0 before the action's other objects, above 0 after them */
     bool every_revision;
     bool replace;
     bool repeated; /* it turned out to have the key of another item */
@@ -38,7 +39,7 @@ struct revision {
     char *version; /* or the short digest */
     cJSON *sources;
     struct actions actions;
-    struct list items;  /* by action, then by wave, then as written */
+    struct list items;  /* by action, phase and wave, then as written */
     struct map by_key;  /* to the item */
     struct map types;   /* each "GROUP/Kind", to the first item of it */
     struct map defines; /* each "GROUP/Kind" that has its CRD here, to that CRD's item */
@@ -62,6 +63,9 @@ struct item *revision_add(struct revision *revision, struct item item);
 
 /* NULL if either is missing. */
 const struct item *revision_find(const struct revision *revision, const char *key);
+
+/* Whether evenkeel-render had a part in it, so that it cannot simply be made again. */
+bool revision_is_rendered(const struct revision *revision);
 
 /* The items of one action are items[*first] up to, and not including, items[*end]. */
 void revision_span(const struct revision *revision, size_t action, size_t *first, size_t *end);

@@ -8,6 +8,7 @@
 struct changes {
     const struct planner *planner;
     uint64_t actions_with_workloads; /* that change a workload, a Job or a custom resource */
+    uint64_t actions_with_hooks;     /* that run one before their other objects */
     struct list gates;               /* changed items that admit others or that bindings need */
     bool has_webhooks;
     bool changes_rights; /* of the Stack's own account */

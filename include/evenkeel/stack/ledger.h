@@ -82,7 +82,8 @@ void ledger_note_job_success(struct ledger *ledger, uint64_t run, bool tentative
 /* Whether a protected object is kept as that revision made it. */
 bool ledger_retains(const struct ledger *ledger, const char *digest);
 
-/* Lets go of all revisions but the last three completed ones, those in use and `pinned`. */
+/* Lets go of all revisions but the last three completed ones, those in use, the desired one and
+ * `pinned`. */
 void ledger_drop_old_revisions(struct ledger *ledger, const char *pinned);
 
 /* The stored form; docs/storage.md describes it. */

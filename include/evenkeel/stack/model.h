@@ -90,6 +90,10 @@ const struct revision *model_partial(const struct model *model);
 /* Adds the digests of the revisions that planning needs, the desired one aside. */
 void model_needed_revisions(const struct model *model, struct map *digests);
 
+/* Whether there is no desired revision only because a source is on its way. */
+#define REASON_RESOLVING "Resolving"
+bool model_is_resolving(const struct model *model);
+
 /* Whether the Stack is being deleted, and leaves all its objects behind. */
 bool model_orphans(const struct model *model);
 

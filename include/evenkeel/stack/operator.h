@@ -1,11 +1,14 @@
 /* The Stack controller: its watches, its queue and its workers. */
 #pragma once
 
+#include "evenkeel/job/nats.h"
 #include "evenkeel/kube/transport.h"
 
 struct stack_operator;
 
-struct stack_operator *stack_operator_start(struct transport *transport, unsigned workers);
+/* Without `nats`, sources are fetched and rendered by children. */
+struct stack_operator *stack_operator_start(struct transport *transport, struct nats *nats,
+                                            unsigned workers);
 
 /* Whether it has listed the Stacks. From any thread. */
 bool stack_operator_is_ready(struct stack_operator *stack_operator);

@@ -75,8 +75,9 @@ struct finding plan_health(struct planner *planner, const struct goal *goal,
                            const struct observation *seen);
 bool is_worth_inspecting(const struct goal *goal);
 
-/* plan_checks.c. `result` is that of the action's objects, and is made that of the action. */
-void plan_checks(struct planner *planner, size_t action, struct action_result *result);
+/* plan_checks.c. `result` is that of the action's objects, and is made that of the action. True
+ * while a check waits for its turn to run. */
+bool plan_checks(struct planner *planner, size_t action, struct action_result *result);
 bool is_judged_by_check(const struct goal *goal);
 
 /* plan_job.c. The first is called once the Job is known to be absent or ours. */

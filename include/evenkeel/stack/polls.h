@@ -12,7 +12,8 @@ struct poll {
     uint64_t run;               /* under way, or 0 */
     unsigned runs;              /* in a row that were not True */
     unsigned epoch;             /* in which the last run began */
-    int64_t first_ms;
+    bool queued;                /* that run has no thread yet */
+    int64_t silent_since_ms;    /* of the object's controller, or 0 */
     int64_t due_ms;
 };
 
@@ -38,9 +39,9 @@ struct poll *polls_at(struct polls *polls, size_t action, size_t index);
 void polls_forget(struct polls *polls, size_t action, size_t index);
 
 /* Returns the number of the run. */
-uint64_t polls_start(struct polls *polls, struct poll *poll, unsigned epoch, int64_t now_ms);
+uint64_t polls_start(struct polls *polls, struct poll *poll, unsigned epoch);
 
-/* Takes over the result's message. */
-void polls_finish(struct polls *polls, uint64_t run, struct check_result result, int64_t now_ms);
+/* Takes over the result's message. With none, it only says that the run has begun. */
+void polls_hear(struct polls *polls, uint64_t run, struct check_result result, int64_t now_ms);
 
 void polls_done(struct polls *polls);

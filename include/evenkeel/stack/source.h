@@ -1,27 +1,54 @@
-/* The manifests that a ConfigMap or a Secret holds. */
+/* An action's source, with all that it takes from ConfigMaps and Secrets. */
 #pragma once
 
-#include "evenkeel/base/buffer.h"
-#include "evenkeel/base/list.h"
+#include "evenkeel/job/parcel.h"
 #include "evenkeel/kube/client.h"
-#include "evenkeel/kube/resource.h"
+#include "evenkeel/payload/revision.h"
+#include "evenkeel/stack/inbox.h"
+#include "evenkeel/stack/spec.h"
 
 struct source_file {
+    char *name;
     char *place; /* "ConfigMap web, key app.yaml" */
     struct buffer bytes;
 };
 
 struct source {
-    const struct resource *resource; /* NULL for inline objects */
-    const char *name;
-    const char *key; /* NULL: every key */
-    struct list files;
+    const cJSON *action; /* lent from the Stack */
+    const char *name;    /* of the action */
+    const char *remote;  /* "http", "oci", "git", "chart", or NULL */
+
+    char *origin;       /* "ConfigMap web", or NULL */
+    struct list files;  /* of that, in the order of their keys */
+    cJSON *credentials; /* the keys of its `secretRef`, or NULL */
+    cJSON *values;      /* `{place, text, secret}` for each layer of Helm values */
+
+    char *fetch_key;                /* in the depot */
+    struct parcel *download;        /* of a remote one */
+    cJSON *summary;                 /* lent: its entry in the revision's `sources`, or NULL */
+    const struct revision *earlier; /* that has it rendered from the same input */
+    struct parcel *rendered;
 };
 
-/* `settings` is an action's `source`, and must outlive the result. */
-struct source *source_new(const cJSON *settings);
+/* Reads ConfigMaps and Secrets of the Stack's namespace, and has the Stack told when they change.
+ */
+struct source_reader {
+    struct client client;
+    struct inbox *inbox;
+    const struct stack_spec *spec;
+};
+
+struct source *source_new(const cJSON *action);
 void source_free(void *source);
 
-/* Fills in the files, in the order of their keys. Not found is for a missing key too. */
-MUST_USE struct error *source_fetch(struct source *source, struct client client,
-                                    const char *namespace);
+/* Not found is for a missing key too. */
+MUST_USE struct error *source_read(struct source *source, const struct source_reader *reader);
+
+/* Whether evenkeel-render has to turn it into objects. */
+bool source_needs_rendering(const struct source *source);
+
+/* Of the files that source_read() has found. */
+struct digest source_digest_of_files(const struct source *source);
+
+/* Of those, and of the credentials and the values. */
+struct digest source_digest_of_all(const struct source *source);

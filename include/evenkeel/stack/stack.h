@@ -2,11 +2,14 @@
  * Stack's key touches it. */
 #pragma once
 
+#include "evenkeel/job/depot.h"
 #include "evenkeel/kube/discovery.h"
 #include "evenkeel/kube/informer.h"
+#include "evenkeel/payload/builder.h"
 #include "evenkeel/runtime/pool.h"
 #include "evenkeel/stack/inbox.h"
 #include "evenkeel/stack/plan.h"
+#include "evenkeel/stack/source.h"
 #include "evenkeel/stack/store.h"
 
 /* Shared by all Stacks. */
@@ -15,7 +18,22 @@ struct services {
     struct discovery *discovery;
     struct informer_pool *informers;
     struct inbox *inbox;
-    struct pool *checks;
+    struct pool *exec_checks; /* apart, since it is these that hang */
+    struct pool *object_checks;
+    struct depot *depot;
+};
+
+/* What resolve.c remembers. */
+struct resolver {
+    uint64_t request;      /* a hash of what the user last asked for, or 0 */
+    struct digest input;   /* that the desired revision, or the error in its way, came from */
+    int64_t not_before_ms; /* a fetch that began earlier is too old */
+    int64_t interval_ms;   /* the start of the last interval that has been allowed for */
+    bool waiting;          /* for a job */
+    unsigned failures;
+    int64_t failed_ms;
+    int64_t retry_ms;  /* or 0 */
+    struct map orders; /* its keys in the depot */
 };
 
 struct stack {
@@ -27,7 +45,7 @@ struct stack {
 
     int64_t read_ms;     /* when to read the Stack and resolve its sources again */
     int64_t interval_ms; /* when the current interval began */
-    struct digest input; /* that the desired revision was rendered from */
+    struct resolver resolver;
 
     struct map watches; /* by "GROUP/Kind"; see observe.c */
     unsigned sweep;
@@ -50,6 +68,18 @@ MUST_USE struct error *stack_reconcile(struct stack *stack, int64_t *come_back_m
 
 /* resolve.c: sets the model's desired revision, or what is in its way, from the whole Stack. */
 MUST_USE struct error *stack_resolve(struct stack *stack, cJSON *document);
+
+/* orders.c. The first two set the source's `download` and `rendered`, or leave them NULL until the
+ * Stack is woken. The third lets go of all that has not been asked for since its last call. */
+MUST_USE struct error *stack_fetch(struct stack *stack, struct source *source);
+MUST_USE struct error *stack_render(struct stack *stack, struct source *source);
+void stack_drop_unused_orders(struct stack *stack);
+struct digest source_render_input(const struct source *source, const struct stack_spec *spec);
+const char *source_release_name(const struct source *source, const struct stack_spec *spec);
+
+/* assemble.c */
+MUST_USE struct error *stack_assemble(struct stack *stack, struct builder *builder,
+                                      const struct list *sources);
 
 /* observe.c: gives every object of the model its kind and its live state. */
 void stack_observe(struct stack *stack);
@@ -79,6 +109,10 @@ MUST_USE struct error *stack_report_blocked(struct stack *stack, const char *rea
 MUST_USE struct error *stack_add_finalizer(struct stack *stack);
 MUST_USE struct error *stack_note_circumstances(struct stack *stack);
 MUST_USE struct error *stack_finalize(struct stack *stack);
+
+/* For everything about its objects. */
+struct client stack_account(const struct stack *stack);
+struct discovery *stack_discovery(const struct stack *stack);
 
 char *stack_path(const struct stack *stack);
 void stack_read_clocks(struct stack *stack);

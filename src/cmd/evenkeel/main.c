@@ -2,19 +2,18 @@
 #include "process.h"
 
 #include "evenkeel/base/clock.h"
+#include "evenkeel/base/command.h"
 #include "evenkeel/base/error.h"
 #include "evenkeel/base/json.h"
 #include "evenkeel/base/log.h"
 #include "evenkeel/base/text.h"
-#include "evenkeel/version.h"
+#include "evenkeel/job/nats.h"
 
 #include <curl/curl.h>
-#include <getopt.h>
 #include <malloc.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
-#define EXIT_USAGE 2
 #define WORKER_LIMIT 256
 
 static const char usage[] =
@@ -26,10 +25,8 @@ static const char usage[] =
     "  --listen ADDR:PORT   serve /healthz, /readyz and /metrics; :8080 is every address\n"
     "  --leader-elect       work only while holding a Lease, so that others can stand by\n"
     "  --workers N          how many Stacks are worked on at once (default 4)\n"
-    "  --log-level LEVEL    debug, info (default), warn or error\n"
-    "  --log-format FORMAT  text (default) or json\n"
-    "  --version\n"
-    "  --help\n";
+    "  --nats-url URL       have sources fetched and rendered by workers, not by "
+    "children\n" NATS_USAGE LOG_USAGE;
 
 static struct error *parse_workers(const char *text, unsigned *workers)
 {
@@ -42,44 +39,44 @@ static struct error *parse_workers(const char *text, unsigned *workers)
     return NULL;
 }
 
-static struct error *take_option(struct options *options, int option, const char *word)
+static struct error *take_option(void *context, int option, const char *value)
 {
+    struct options *options = context;
+
     switch (option) {
     case 'k':
-        options->kubeconfig = optarg;
+        options->kubeconfig = value;
         return NULL;
     case 'c':
-        options->context = optarg;
+        options->context = value;
         return NULL;
     case 'L':
-        options->listen = optarg;
+        options->listen = value;
         return NULL;
     case 'e':
-        options->leader_elect = !text_equal(optarg, "false");
-        return text_is_one_of(optarg, CHOICES("", "true", "false"))
+        options->leader_elect = !text_equal(value, "false");
+        return text_is_one_of(value, CHOICES("", "true", "false"))
                    ? NULL
                    : error_new("--leader-elect takes true or false");
     case 'w':
-        return parse_workers(optarg, &options->workers);
-    case 'l':
-        return log_set_level(optarg) ? NULL
-                                     : error_new("--log-level takes debug, info, warn or error");
-    case 'f':
-        return log_set_format(optarg) ? NULL : error_new("--log-format takes text or json");
-    case 'v':
-        options->print_only = "evenkeel " EVENKEEL_VERSION "\n";
-        return NULL;
-    case 'h':
-        options->print_only = usage;
-        return NULL;
-    case ':':
-        return error_new("%s needs a value", word);
+        return parse_workers(value, &options->workers);
     default:
-        return error_new("unknown option %s", word);
+        nats_take_option(&options->nats, option, value);
+        return NULL;
     }
 }
 
-static struct error *parse_options(int argc, char **argv, struct options *options)
+/* Each download that is kept for the next interval is an open file. */
+static void raise_file_limit(void)
+{
+    struct rlimit limit = {0};
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int main(int argc, char **argv)
 {
     static const struct option known[] = {
         {"kubeconfig", required_argument, NULL, 'k'},
@@ -87,44 +84,21 @@ static struct error *parse_options(int argc, char **argv, struct options *option
         {"listen", required_argument, NULL, 'L'},
         {"leader-elect", optional_argument, NULL, 'e'},
         {"workers", required_argument, NULL, 'w'},
-        {"log-level", required_argument, NULL, 'l'},
-        {"log-format", required_argument, NULL, 'f'},
-        {"version", no_argument, NULL, 'v'},
-        {"help", no_argument, NULL, 'h'},
+        NATS_OPTIONS,
+        LOG_OPTIONS,
         {0},
     };
-
-    for (;;) {
-        const char *word = argv[optind];
-        int option = getopt_long(argc, argv, "+:h", known, NULL);
-
-        if (option == -1)
-            return optind < argc ? error_new("unexpected argument %s", argv[optind]) : NULL;
-        TRY(take_option(options, option, word));
-    }
-}
-
-int main(int argc, char **argv)
-{
     struct options options = {.workers = 4};
-    OWNED(error_free) struct error *error = parse_options(argc, argv, &options);
 
-    if (error) {
-        OWNED(free) char *line = text_one_line(error->message, KIB);
-
-        fprintf(stderr, "evenkeel: %s; see evenkeel --help\n", line);
-        return EXIT_USAGE;
-    }
-    if (options.print_only) {
-        fputs(options.print_only, stdout);
-        return EXIT_SUCCESS;
-    }
-
+    command_parse(&(struct command){"evenkeel", usage, known, take_option, &options}, argc, argv);
     mallopt(M_ARENA_MAX, 1); /* an arena for each thread would keep each thread's peak */
+    raise_file_limit();
     srandom((unsigned)clock_wall_ms());
     json_init();
+    nats_global_init();
     curl_global_init(CURL_GLOBAL_DEFAULT);
-    error = process_live(&options);
+
+    OWNED(error_free) struct error *error = process_live(&options);
     curl_global_cleanup();
     if (error)
         LOG(LOG_ERROR, "exiting", "error", error->message);

@@ -37,6 +37,7 @@ struct process {
     sigset_t signals;
     struct transport *transport;
     struct lease *lease;
+    struct nats *nats;
 
     pthread_mutex_t mutex; /* for what the probes look at */
     struct stack_operator *stacks;
@@ -145,7 +146,7 @@ static bool has_lost_lease(const struct process *process)
 static struct error *lead(struct process *process)
 {
     struct stack_operator *stacks =
-        stack_operator_start(process->transport, process->options->workers);
+        stack_operator_start(process->transport, process->nats, process->options->workers);
 
     set_phase(process, stacks, NULL);
     LOG(LOG_INFO, "started", "version", EVENKEEL_VERSION);
@@ -192,8 +193,12 @@ struct error *process_live(const struct options *options)
     struct process process = {options, .mutex = PTHREAD_MUTEX_INITIALIZER,
                               .why_not_ready = "starting"};
     struct kube_config *config = NULL;
+    OWNED(nats_free) struct nats *nats = NULL;
 
     block_signals(&process.signals);
+    if (options->nats.url)
+        TRY(nats_new(&options->nats, &nats));
+    process.nats = nats;
     TRY(kube_config_load(options->kubeconfig, options->context, &config));
     TRY(transport_new(config, &process.transport));
 

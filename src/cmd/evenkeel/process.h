@@ -1,9 +1,7 @@
 /* The life of the operator: connect, stand by, lead, stop. */
 #pragma once
 
-#include "evenkeel/base/error.h"
-
-#include <stdbool.h>
+#include "evenkeel/job/nats.h"
 
 struct options {
     const char *kubeconfig;
@@ -11,7 +9,7 @@ struct options {
     const char *listen;
     bool leader_elect;
     unsigned workers;
-    const char *print_only;
+    struct nats_options nats;
 };
 
 /* Returns at SIGTERM or SIGINT, or with an error if it cannot start or loses the Lease. */

@@ -1,0 +1,13 @@
+/* From a source's files to its objects. */
+#pragma once
+
+#include "evenkeel/job/nats.h"
+
+MUST_USE struct error *render_run(const struct parcel *job, struct parcel *result, cJSON *head);
+
+/* A whole job: reads it from standard input and writes its result to standard output. The working
+ * directory is the job's own. An error means that there is no result. */
+MUST_USE struct error *job_run(void);
+
+/* worker.c: takes jobs from NATS, one at a time, until SIGTERM. */
+MUST_USE struct error *worker_run(const struct nats_options *options);

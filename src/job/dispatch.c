@@ -1,0 +1,144 @@
+/* The operator's side of a job that goes through NATS. */
+#include "evenkeel/job/nats.h"
+
+#include "evenkeel/base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define TICK_MS 100
+
+/* With no word from a worker for this long, the ticket is issued again: the server may have lost
+ * it. That is after the server itself would have given it to another worker. */
+#define SILENCE_MS (NATS_ACK_WAIT_MS + 5 * SECOND_MS)
+
+/* Our own, since no worker may be alive to keep the job's. It allows for a queue. */
+#define DEADLINE_MS (2 * JOB_TIMEOUT_MS)
+
+struct dispatch {
+    struct nats *nats;
+    struct nats_link link;
+    char *subject;
+    unsigned tickets;
+    const struct parcel *job;
+    struct parcel *result;
+    char *sender; /* the worker whose result is arriving */
+    bool complete;
+};
+
+static struct error *issue_ticket(struct dispatch *dispatch)
+{
+    /* The id drops a repeat of this publication, but not the next one. */
+    OWNED(free) char *id = text_format("%s-%u", dispatch->subject, dispatch->tickets++);
+    jsPubOptions options;
+
+    jsPubOptions_Init(&options);
+    options.MsgId = id;
+    return nats_error(js_Publish(NULL, dispatch->link.stream, NATS_TICKETS, dispatch->subject,
+                                 (int)strlen(dispatch->subject), &options, NULL),
+                      "queue the job");
+}
+
+static struct error *issue_again(struct dispatch *dispatch)
+{
+    jsConsumerInfo *info = NULL;
+
+    TRY(nats_prepare(dispatch->nats, &dispatch->link));
+    TRY(nats_error(
+        js_GetConsumerInfo(&info, dispatch->link.stream, NATS_STREAM, NATS_CONSUMER, NULL, NULL),
+        "ask for workers"));
+
+    bool deserted = info->NumWaiting == 0 && info->NumAckPending == 0 && info->NumPending > 0;
+    bool backlog = info->NumPending > 0;
+    jsConsumerInfo_Destroy(info);
+    if (deserted)
+        return error_new("no worker takes jobs from NATS: start evenkeel-render --nats-url");
+    return backlog ? NULL : issue_ticket(dispatch);
+}
+
+/* A worker that starts from the beginning supersedes any other. `taken` stays false for a piece
+ * that does not follow on. */
+static struct error *take_piece(struct dispatch *dispatch, natsMsg *request, size_t offset,
+                                bool *taken)
+{
+    const char *worker = nats_header(request, HEADER_WORKER);
+
+    if (offset == 0) {
+        text_replace(&dispatch->sender, text_copy(worker));
+        TRY(parcel_clear(dispatch->result));
+    }
+    *taken = text_equal(worker, dispatch->sender) && offset == dispatch->result->size;
+    if (!*taken)
+        return NULL;
+    return parcel_add(dispatch->result, natsMsg_GetData(request),
+                      (size_t)natsMsg_GetDataLength(request));
+}
+
+static struct error *serve(struct dispatch *dispatch, natsMsg *request)
+{
+    const char *verb = nats_header(request, HEADER_VERB);
+    size_t offset = strtoull(nats_header(request, HEADER_OFFSET), NULL, 10);
+    OWNED(buffer_done) struct buffer answer = {0};
+    bool taken = false;
+
+    if (text_equal(verb, "get") && offset < dispatch->job->size)
+        TRY(parcel_read(dispatch->job, offset,
+                        MIN(nats_piece_size(dispatch->link), dispatch->job->size - offset),
+                        &answer));
+    if (text_is_one_of(verb, CHOICES("put", "end")))
+        TRY(take_piece(dispatch, request, offset, &taken));
+    if (taken)
+        buffer_add_text(&answer, "taken");
+    dispatch->complete = taken && text_equal(verb, "end");
+    if (natsMsg_GetReply(request))
+        natsConnection_Publish(dispatch->link.connection, natsMsg_GetReply(request), answer.data,
+                               (int)answer.length);
+    return NULL;
+}
+
+static struct error *see_through(struct dispatch *dispatch, struct patience patience)
+{
+    OWNED(natsSubscription_Destroy) natsSubscription *requests = NULL;
+    int64_t heard_ms = clock_steady_ms();
+    int64_t deadline_ms = heard_ms + DEADLINE_MS;
+
+    TRY(nats_error(
+        natsConnection_SubscribeSync(&requests, dispatch->link.connection, dispatch->subject),
+        "subscribe"));
+    TRY(issue_ticket(dispatch));
+    while (!dispatch->complete) {
+        OWNED(natsMsg_Destroy) natsMsg *request = NULL;
+        natsStatus status = natsSubscription_NextMsg(&request, requests, TICK_MS);
+        bool silent = !request && clock_steady_ms() - heard_ms >= SILENCE_MS;
+
+        if (!patience.lasts(patience.context) || clock_steady_ms() >= deadline_ms)
+            return error_new("no worker finished the job within %s",
+                             duration_text(DEADLINE_MS).text);
+        if (status != NATS_TIMEOUT)
+            TRY(nats_error(status, "hear from the worker"));
+        if (!request && !silent)
+            continue;
+        TRY(request ? serve(dispatch, request) : issue_again(dispatch));
+        heard_ms = clock_steady_ms();
+    }
+    return error_wrap(parcel_open(dispatch->result), "the worker's result");
+}
+
+struct error *nats_dispatch(struct nats *nats, const struct parcel *job, struct patience patience,
+                            struct parcel **out)
+{
+    OWNED(free) char *name = nats_unique_name();
+    OWNED(free) char *subject = text_format(NATS_TRANSFERS "%s", name);
+    OWNED(parcel_release) struct parcel *result = NULL;
+    struct dispatch dispatch = {.nats = nats, .subject = subject, .job = job};
+
+    TRY(nats_prepare(nats, &dispatch.link));
+    TRY(parcel_new(&result));
+    dispatch.result = result;
+
+    struct error *error = see_through(&dispatch, patience);
+    free(dispatch.sender);
+    if (!error)
+        *out = TAKE(result);
+    return error;
+}

@@ -1,0 +1,131 @@
+#include "evenkeel/render/tool.h"
+
+#include "evenkeel/base/file.h"
+#include "evenkeel/base/text.h"
+#include "evenkeel/job/parcel.h"
+#include "evenkeel/kube/access.h"
+#include "evenkeel/render/tree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define OUTPUT_FILE "tool.out"
+#define COMPLAINT_FILE "tool.err"
+#define EXIT_NOT_STARTED 126
+
+void tool_add(struct tool *tool, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    list_add(&tool->arguments, text_vformat(format, arguments));
+    va_end(arguments);
+}
+
+void tool_add_all(struct tool *tool, const char *const *words)
+{
+    for (; *words; words++)
+        tool_add(tool, "%s", *words);
+}
+
+void tool_done(struct tool *tool)
+{
+    list_clear(&tool->arguments, free);
+}
+
+static char *find_on_path(const char *name)
+{
+    OWNED(free) char *folders = text_copy(text_or(getenv("PATH"), "/usr/bin:/bin"));
+    char *rest = folders;
+
+    for (const char *folder; (folder = strsep(&rest, ":"));) {
+        OWNED(free) char *path = text_format("%s/%s", folder, name);
+
+        if (folder[0] == '/' && access(path, X_OK) == 0)
+            return TAKE(path);
+    }
+    return NULL;
+}
+
+static bool redirect(int descriptor, const char *path, int flags)
+{
+    return dup2(open(path, flags | O_CLOEXEC, 0600), descriptor) == descriptor;
+}
+
+static void become(const struct tool *tool, const char *program)
+{
+    OWNED(list_done) struct list arguments = {0};
+
+    LIST_FOREACH (char, argument, &tool->arguments)
+        list_add(&arguments, argument);
+    list_add(&arguments, NULL);
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && redirect(STDIN_FILENO, "/dev/null", O_RDONLY) &&
+        redirect(STDOUT_FILENO, OUTPUT_FILE, O_WRONLY | O_CREAT | O_TRUNC) &&
+        redirect(STDERR_FILENO, COMPLAINT_FILE, O_WRONLY | O_CREAT | O_TRUNC) &&
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){DOWNLOAD_LIMIT, DOWNLOAD_LIMIT}) == 0 &&
+        (!tool->confined || confine_self(program)))
+        execv(program, (char *const *)arguments.items);
+    dprintf(STDERR_FILENO, "cannot be started: %s\n", strerror(errno));
+}
+
+/* Its complaint without the warnings before it and the advice after it. */
+static char *gist_of(char *complaint)
+{
+    OWNED(free) char *folder = getcwd(NULL, 0);
+    OWNED(free) char *prefix = text_format("%s/" TREE "/", text_or(folder, ""));
+    char *start = strstr(complaint, "Error: ");
+    char *advice = strstr(complaint, "\nUse --debug");
+
+    if (advice)
+        *advice = '\0';
+    return text_substitute(start ? start + strlen("Error: ") : complaint, prefix, "");
+}
+
+static struct error *failure_of(const char *name, int status)
+{
+    OWNED(buffer_done) struct buffer complaint = {0};
+
+    error_free(file_read(COMPLAINT_FILE, &complaint));
+
+    const char *words = buffer_text(&complaint);
+    if (text_contains_one_of(words,
+                             CHOICES("out of memory", "Out of memory", "cannot allocate memory")))
+        return error_new("%s passes the limit of %zu MiB of memory", name, MEMORY_LIMIT / MIB);
+    if ((WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ) ||
+        text_contains_one_of(words, CHOICES("ile too large", "died of signal 25")))
+        return error_new("%s passes the limit of %zu MiB for a file", name, DOWNLOAD_LIMIT / MIB);
+    if (!*words)
+        return error_new("%s failed, and gave no reason", name);
+
+    OWNED(free) char *gist = gist_of(complaint.data);
+    return error_new("%s: %s", name, gist);
+}
+
+struct error *tool_run(const struct tool *tool, struct buffer *output)
+{
+    const char *name = tool->arguments.items[0];
+    OWNED(free) char *program = find_on_path(name);
+    int status = 0;
+
+    if (!program)
+        return error_new("this source needs %s, which is not on the PATH of evenkeel-render", name);
+
+    pid_t child = fork();
+    if (child == 0) {
+        become(tool, program);
+        _exit(EXIT_NOT_STARTED);
+    }
+    if (child < 0 || waitpid(child, &status, 0) != child)
+        return error_new("%s: %s", name, strerror(errno));
+    if (!WIFEXITED(status) || WEXITSTATUS(status) != 0)
+        return failure_of(name, status);
+    return output ? file_read_up_to(OUTPUT_FILE, DOWNLOAD_LIMIT, output) : NULL;
+}

@@ -1,0 +1,163 @@
+/* The jobs that a Stack has evenkeel-render do for its sources. */
+#include "evenkeel/stack/stack.h"
+
+#include "evenkeel/base/text.h"
+#include "evenkeel/kube/api_error.h"
+#include "evenkeel/kube/capabilities.h"
+#include "evenkeel/payload/marks.h"
+
+#include <string.h>
+
+static struct error *collect(struct stack *stack, const char *key, int64_t not_before_ms,
+                             struct parcel **result, bool *due)
+{
+    map_put(&stack->resolver.orders, key, stack); /* any value but NULL says that it is in use */
+    return depot_collect(stack->services->depot,
+                         (struct depot_claim){key, stack->owner, not_before_ms}, result, due);
+}
+
+void stack_drop_unused_orders(struct stack *stack)
+{
+    MAP_FOREACH (slot, &stack->resolver.orders) {
+        if (TAKE(slot->value))
+            continue;
+        depot_unsubscribe(stack->services->depot, slot->key, stack->owner);
+        map_remove(&stack->resolver.orders, slot->key);
+    }
+}
+
+static void copy_member(cJSON *to, const char *name, const cJSON *value)
+{
+    if (value)
+        json_set(to, name, cJSON_Duplicate(value, true));
+}
+
+static struct digest digest_of_json(const cJSON *value)
+{
+    OWNED(free) char *text = json_print(value);
+
+    return digest_of(text, strlen(text));
+}
+
+/* Its key has the credentials themselves and not the name of their Secret, so that Stacks share a
+ * download exactly if each could have made it. */
+struct error *stack_fetch(struct stack *stack, struct source *source)
+{
+    const cJSON *settings = json_member(source->action, "source");
+    OWNED(cJSON_Delete) cJSON *head = cJSON_CreateObject();
+    bool due = false;
+
+    json_set_string(head, "fetch", source->remote);
+    copy_member(head, "settings", json_member(settings, source->remote));
+    json_remove(json_member(head, "settings"), "secretRef");
+    copy_member(head, "insecure", json_member(settings, "insecure"));
+    copy_member(head, "credentials", source->credentials);
+    source->fetch_key = text_copy(digest_of_json(head).text);
+
+    TRY(collect(stack, source->fetch_key, stack->resolver.not_before_ms, &source->download, &due));
+    if (due)
+        depot_order_fetch(stack->services->depot, source->fetch_key, TAKE(head));
+    return NULL;
+}
+
+const char *source_release_name(const struct source *source, const struct stack_spec *spec)
+{
+    return text_or(json_string(source->action, "helm.releaseName"), spec->name);
+}
+
+/* All that a render depends on, but for its files and for what the cluster is like. */
+static cJSON *render_settings(const struct source *source, const struct stack_spec *spec)
+{
+    cJSON *head = cJSON_CreateObject();
+    cJSON *helm = json_ensure_object(head, "helm");
+    bool expects_chart = json_member(source->action, "helm") || text_equal(source->remote, "chart");
+
+    json_set_string(head, "path", json_string(source->action, "source.path"));
+    json_set(head, "expectsChart", cJSON_CreateBool(expects_chart));
+    copy_member(head, "kustomize", json_member(source->action, "kustomize"));
+    json_set_string(helm, "releaseName", source_release_name(source, spec));
+    json_set_string(helm, "namespace", spec->target_namespace);
+    copy_member(helm, "values", source->values);
+    return head;
+}
+
+struct digest source_render_input(const struct source *source, const struct stack_spec *spec)
+{
+    OWNED(cJSON_Delete) cJSON *input = render_settings(source, spec);
+
+    copy_member(input, "objects", json_get(source->action, "source.objects"));
+    json_set_string(input, "digest", json_string(source->summary, "digest"));
+    json_set_string(input, "commit", json_string(source->summary, "commit"));
+    return digest_of_json(input);
+}
+
+static struct error *add_files(struct parcel *job, cJSON *head, const struct source *source)
+{
+    OWNED(buffer_done) struct buffer inline_objects = {0};
+    const cJSON *object = NULL;
+
+    if (source->download) {
+        copy_member(head, "files", json_member(source->download->head, "files"));
+        copy_member(head, "everyFile", json_member(source->download->head, "everyFile"));
+        return parcel_add_body_of(job, source->download);
+    }
+    json_set(head, "everyFile", cJSON_CreateTrue());
+    LIST_FOREACH (struct source_file, file, &source->files)
+        TRY(parcel_add_file(job, head, file->name, &file->bytes));
+    cJSON_ArrayForEach (object, json_get(source->action, "source.objects"))
+        json_lines_add(&inline_objects, cJSON_Duplicate(object, true));
+    return source->origin ? NULL : parcel_add_file(job, head, "source.objects", &inline_objects);
+}
+
+/* The release is there already if we have completed it, or if `helm install` has. */
+static struct error *is_upgrade(const struct stack *stack, const char *name, bool *upgrade)
+{
+    const struct stack_spec *spec = stack->model.spec;
+    const struct revision *completed = model_completed(&stack->model);
+    OWNED(free) char *release = marks_helm_release(spec->target_namespace, name);
+    OWNED(free) char *path = resource_path(&resource_secrets, spec->target_namespace, NULL);
+    OWNED(free) char *selector = text_format("owner=helm,name=%s", name);
+    OWNED(cJSON_Delete) cJSON *records = NULL;
+
+    for (size_t i = 0; completed && i < completed->actions.count; i++)
+        *upgrade |= text_equal(completed->actions.at[i].release, release);
+    if (*upgrade)
+        return NULL;
+
+    OWNED(error_free)
+    struct error *error =
+        client_list(stack_account(stack), path, selector, DETAIL_METADATA_LIST, &records);
+    *upgrade = records && records->child;
+    return api_is_forbidden(error) ? NULL : TAKE(error);
+}
+
+/* Whether it is a chart shows only once it is unpacked, so every render is told what a chart needs.
+ */
+static struct error *order_render(struct stack *stack, const struct source *source, const char *key)
+{
+    const struct stack_spec *spec = stack->model.spec;
+    OWNED(cJSON_Delete) cJSON *head = render_settings(source, spec);
+    OWNED(parcel_release) struct parcel *job = NULL;
+    bool upgrade = false;
+
+    TRY(capabilities_read(stack_account(stack), json_member(head, "helm")));
+    TRY(is_upgrade(stack, source_release_name(source, spec), &upgrade));
+    json_set(json_member(head, "helm"), "isUpgrade", cJSON_CreateBool(upgrade));
+    TRY(parcel_new(&job));
+    TRY(add_files(job, head, source));
+    TRY(parcel_seal(job, TAKE(head)));
+    depot_order_render(stack->services->depot, key, TAKE(job));
+    return NULL;
+}
+
+/* Never shared, or two Stacks would get one password. */
+struct error *stack_render(struct stack *stack, struct source *source)
+{
+    OWNED(free)
+    char *key =
+        text_format("%s %s %s", stack->owner, source->name, json_string(source->summary, "input"));
+    bool due = false;
+
+    TRY(collect(stack, key, stack->resolver.failed_ms, &source->rendered, &due));
+    return due ? order_render(stack, source, key) : NULL;
+}
