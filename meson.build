@@ -50,6 +50,7 @@ sources = files(
   'src/kube/api_error.c',
   'src/kube/capabilities.c',
   'src/kube/client.c',
+  'src/kube/cluster.c',
   'src/kube/config.c',
   'src/kube/credentials.c',
   'src/kube/discovery.c',
@@ -68,6 +69,7 @@ sources = files(
 
   'src/runtime/controller.c',
   'src/runtime/limiter.c',
+  'src/runtime/owned.c',
   'src/runtime/pool.c',
   'src/runtime/schedule.c',
   'src/runtime/server.c',
@@ -139,8 +141,17 @@ sources = files(
   'src/stack/stack.c',
   'src/stack/status.c',
   'src/stack/store.c',
+  'src/stack/target.c',
   'src/stack/tracked.c',
   'src/stack/transition.c',
+
+  'src/stackset/member.c',
+  'src/stackset/members.c',
+  'src/stackset/operator.c',
+  'src/stackset/reconcile.c',
+  'src/stackset/rollout.c',
+  'src/stackset/status.c',
+  'src/stackset/template.c',
 )
 
 core = declare_dependency(

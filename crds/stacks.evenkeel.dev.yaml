@@ -41,6 +41,11 @@ spec:
               description: What to install, as whom, and how to look after it.
               type: object
               required: [actions]
+              x-kubernetes-validations:
+                - rule: >-
+                    has(self.kubeconfig) == has(oldSelf.kubeconfig) &&
+                    (!has(self.kubeconfig) || self.kubeconfig == oldSelf.kubeconfig)
+                  message: kubeconfig is immutable
               properties:
                 version:
                   description: A label for people. Without it, the short digest is shown.
@@ -58,6 +63,28 @@ spec:
                   type: string
                   maxLength: 63
                   pattern: &label '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
+                kubeconfig:
+                  description: >-
+                    Install on another cluster, as this kubeconfig's user and not as
+                    serviceAccountName. It can name no command and no file. Immutable.
+                  type: object
+                  required: [secretRef]
+                  properties:
+                    secretRef:
+                      description: A Secret of the Stack's namespace. A change to it is picked up at once.
+                      type: object
+                      required: [name]
+                      properties:
+                        name:
+                          description: Its name.
+                          type: string
+                          maxLength: 253
+                          pattern: *subdomain
+                        key:
+                          description: The key that holds the kubeconfig.
+                          type: string
+                          default: value
+                          maxLength: 253
                 interval:
                   description: >-
                     How often the sources are read again and every object is applied again, as a
@@ -547,6 +574,7 @@ spec:
                           digest: {type: string, description: 'Of its content, or of its OCI manifest.'}
                           commit: {type: string, description: Of a Git source.}
                           version: {type: string, description: Of a chart source.}
+                          values: {type: string, description: The digest of what valuesFrom holds.}
                 completed:
                   description: The last revision that completed.
                   type: object
@@ -626,7 +654,7 @@ spec:
                     required: [type, status, reason, message, lastTransitionTime]
                     properties:
                       type: {type: string, description: Which condition this is.}
-                      status: {type: string, description: True or False.}
+                      status: {type: string, description: 'True, False or Unknown.'}
                       reason: {type: string, description: 'Why, in one word.'}
                       message: {type: string, description: 'Why, in one line.'}
                       observedGeneration: {type: integer, format: int64, description: The generation that it is about.}

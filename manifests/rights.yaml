@@ -17,8 +17,11 @@ rules:
     resources: [serviceaccounts]
     verbs: [impersonate]
   - apiGroups: [evenkeel.dev]
-    resources: [stacks, stacks/status]
+    resources: [stacks, stacks/status, stacksets, stacksets/status]
     verbs: [get, patch]
+  - apiGroups: [evenkeel.dev]
+    resources: [stacks]
+    verbs: [create, delete]
   - apiGroups: [""]
     resources: [configmaps, namespaces]
     verbs: [get]
@@ -30,7 +33,7 @@ rules:
     verbs: [create, patch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [stacks.evenkeel.dev]
+    resourceNames: [stacks.evenkeel.dev, stacksets.evenkeel.dev]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

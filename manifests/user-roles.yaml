@@ -6,7 +6,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [evenkeel.dev]
-    resources: [stacks, stacks/status]
+    resources: [stacks, stacks/status, stacksets, stacksets/status]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -17,5 +17,5 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [evenkeel.dev]
-    resources: [stacks]
+    resources: [stacks, stacksets]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]

@@ -10,11 +10,6 @@
 
 #define REPLICAS "/spec/replicas"
 
-/* No object has this version, which is that of an empty etcd. An apply that carries it conflicts
- * with any object that exists, and the server disregards it when it creates one. So a single
- * request means "create, and never overwrite". */
-#define VERSION_OF_NO_OBJECT "1"
-
 static char *content_of(const cJSON *object)
 {
     OWNED(cJSON_Delete) cJSON *copy = cJSON_Duplicate(object, true);

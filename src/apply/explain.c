@@ -6,6 +6,9 @@
 
 #include <string.h>
 
+/* What the server adds to every mistake in a custom resource that has CEL rules. */
+#define RULES_NOT_CHECKED ", <nil>: Invalid value: "
+
 static void keep_after(struct error *error, const char *marker)
 {
     const char *found = strstr(error->message, marker);
@@ -62,5 +65,9 @@ void explain_error(struct error *error, const struct kind_rules *rules)
         text_replace(&error->message, summary_of_causes(error));
     } else if (error->code == HTTP_INVALID) {
         keep_after(error, "\" is invalid: ");
+        if (error->message[0] == '[' && strstr(error->message, RULES_NOT_CHECKED)) {
+            keep_after(error, "[");
+            cut_at(error, RULES_NOT_CHECKED);
+        }
     }
 }

@@ -1,8 +1,10 @@
 #include "evenkeel/kube/client.h"
 
+#include "evenkeel/base/clock.h"
 #include "evenkeel/base/log.h"
 #include "evenkeel/base/pointer.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/base/thread.h"
 #include "evenkeel/kube/api_error.h"
 
 #include <semaphore.h>
@@ -10,6 +12,10 @@
 
 /* Enough to keep the API server busy, and few enough to leave room on the connection. */
 #define BATCH_WINDOW 48
+
+/* A cluster that takes longer than this does not get to keep a worker from the others. */
+#define REMOTE_PATIENCE_MS 20
+
 #define CONFLICT_TRIES 5
 #define CONFLICT_PAUSE_US 10000
 
@@ -55,6 +61,17 @@ static void fill_window(void *context)
         sem_post(&batch->done);
 }
 
+static void await_batch(struct batch *batch)
+{
+    if (transport_is_remote(batch->transport)) {
+        if (thread_take_by(&batch->done, clock_steady_ms() + REMOTE_PATIENCE_MS))
+            return;
+        thread_announce_long_wait();
+    }
+    while (sem_wait(&batch->done) != 0)
+        continue;
+}
+
 static void stamp(struct client client, struct request *request)
 {
     text_replace(&request->user, text_copy(client.user));
@@ -73,8 +90,7 @@ void client_run_all(struct client client, const struct list *requests)
 
     sem_init(&batch.done, 0, 0);
     loop_post(transport_loop(client.transport), fill_window, &batch);
-    while (sem_wait(&batch.done) != 0)
-        continue;
+    await_batch(&batch);
     sem_destroy(&batch.done);
 }
 

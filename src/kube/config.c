@@ -3,6 +3,7 @@
 #include "evenkeel/base/codec.h"
 #include "evenkeel/base/file.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/base/url.h"
 #include "evenkeel/base/yaml.h"
 
 #include <libgen.h>
@@ -191,6 +192,57 @@ struct error *kube_config_load(const char *file, const char *context, struct kub
     else
         TRY(error_wrap(merge_file(merged, file ? file : home_file), "kubeconfig"));
     return error_wrap(select_context(merged, context, config), "kubeconfig");
+}
+
+static struct error *refuse_local_means(const cJSON *section)
+{
+    static const char *const fields[] = {"exec", "auth-provider", "tokenFile", "client-certificate", "client-key", "certificate-authority"};
+    const cJSON *entry = NULL;
+
+    cJSON_ArrayForEach (entry, section) {
+        for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+            const cJSON *value = json_member(entry, fields[i]);
+
+            if (value && !cJSON_IsNull(value) && !(cJSON_IsString(value) && !*value->valuestring))
+                return error_new("%s is refused: a kubeconfig in a Secret can name no command and no file", fields[i]);
+        }
+    }
+    return NULL;
+}
+
+/* libcurl takes the path of a proxy's URL for a socket in the file system. */
+static struct error *check_addresses(const struct kube_config *config)
+{
+    OWNED(url_done) struct url server = {0};
+    OWNED(url_done) struct url proxy = {0};
+
+    TRY(error_wrap(url_parse(config->server, &server), "server"));
+    if (!text_equal(server.scheme, "https"))
+        return error_new("server must start with https://");
+    if (config->proxy_url)
+        TRY(error_wrap(url_parse(config->proxy_url, &proxy), "proxy-url"));
+    return text_is_one_of(proxy.path, CHOICES("", "/")) ? NULL : error_new("proxy-url can have no path");
+}
+
+struct error *kube_config_of_tenant(const struct buffer *text, struct kube_config **out)
+{
+    OWNED(cJSON_Delete) cJSON *merged = cJSON_CreateObject();
+    OWNED(kube_config_free) struct kube_config *config = NULL;
+    struct kubeconfig_file file = {.merged = merged, .directory = ""};
+    size_t budget = 2 * MIB;
+
+    TRY(yaml_read(buffer_text(text), text->length, (struct yaml_options){1, &budget}, merge_document, &file));
+    TRY(refuse_local_means(json_member(merged, "users")));
+    TRY(refuse_local_means(json_member(merged, "clusters")));
+
+    const cJSON *contexts = json_member(merged, "contexts");
+    const char *only = contexts && cJSON_GetArraySize(contexts) == 1 ? contexts->child->string : NULL;
+    if (!only && !json_member(merged, "current-context"))
+        return error_new("it is no kubeconfig with a current-context");
+    TRY(select_context(merged, text_or(json_string(merged, "current-context"), only), &config));
+    TRY(check_addresses(config));
+    *out = TAKE(config);
+    return NULL;
 }
 
 void kube_config_free(struct kube_config *config)

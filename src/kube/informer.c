@@ -15,6 +15,7 @@ struct cached {
 
 struct informer {
     const struct resource *resource;
+    char *namespace;
     struct informer_handler handler;
     struct watcher *watcher;
 
@@ -171,6 +172,8 @@ struct informer *informer_new(struct transport *transport, struct watch_target t
     struct informer *informer = xcalloc(1, sizeof *informer);
 
     informer->resource = target.resource;
+    informer->namespace = text_copy(target.namespace);
+    target.namespace = informer->namespace;
     informer->handler = handler;
     pthread_mutex_init(&informer->mutex, NULL);
     informer->watcher = watcher_new(
@@ -187,6 +190,7 @@ void informer_free(struct informer *informer)
     map_clear(&informer->objects, cached_free);
     map_done(&informer->subscribers);
     error_free(informer->failure);
+    free(informer->namespace);
     pthread_mutex_destroy(&informer->mutex);
     free(informer);
 }
@@ -205,6 +209,16 @@ void *informer_get(struct informer *informer, const char *key)
     const struct cached *cached = map_get(&informer->objects, key);
 
     return cached ? shared_retain(cached->summary) : NULL;
+}
+
+void informer_collect(struct informer *informer, const char *namespace, struct map *summaries)
+{
+    OWNED(free) char *prefix = namespace ? text_format("%s/", namespace) : text_copy("");
+    LOCK(&informer->mutex);
+
+    MAP_FOREACH (slot, &informer->objects)
+        if (text_starts_with(slot->key, prefix))
+            map_put(summaries, slot->key, shared_retain(((struct cached *)slot->value)->summary));
 }
 
 void informer_offer(struct informer *informer, const cJSON *object)
@@ -257,12 +271,12 @@ static size_t remove_subscriber(struct informer *informer, const char *subscribe
     return map_count(&informer->subscribers);
 }
 
-static size_t position_in_pool(const struct informer_pool *pool, const struct resource *resource)
+static size_t position_in_pool(const struct informer_pool *pool, const struct resource *resource, const char *namespace)
 {
     size_t position = 0;
 
     LIST_FOREACH (struct informer, informer, &pool->informers) {
-        if (informer->resource == resource)
+        if (informer->resource == resource && text_equal(informer->namespace, namespace))
             break;
         position++;
     }
@@ -273,7 +287,7 @@ struct informer *informer_pool_subscribe(struct informer_pool *pool, struct watc
                                          const char *subscriber)
 {
     LOCK(&pool->mutex);
-    size_t position = position_in_pool(pool, target.resource);
+    size_t position = position_in_pool(pool, target.resource, target.namespace);
 
     if (position == pool->informers.count)
         list_add(&pool->informers, informer_new(pool->transport, target, pool->handler));
@@ -287,5 +301,5 @@ void informer_pool_unsubscribe(struct informer_pool *pool, struct informer *info
     LOCK(&pool->mutex);
 
     if (informer && remove_subscriber(informer, subscriber) == 0)
-        informer_free(list_remove(&pool->informers, position_in_pool(pool, informer->resource)));
+        informer_free(list_remove(&pool->informers, position_in_pool(pool, informer->resource, informer->namespace)));
 }

@@ -23,6 +23,8 @@
 #define PROBE_AFTER_MS (15 * SECOND_MS)
 #define CUT_AFTER_MS (32 * SECOND_MS)
 
+#define REMOTE_PROBE_TIMEOUT_MS (10 * SECOND_MS)
+
 /* Longer than an exec plugin may take, which runs on the I/O thread. */
 #define STUCK_AFTER_MS (2 * MINUTE_MS)
 
@@ -44,6 +46,10 @@ struct transport {
     _Atomic int64_t expiry_ms;
     _Atomic int64_t last_beat_ms;
     _Atomic int64_t last_outage_ms;
+
+    struct remote remote;
+    _Atomic enum reach reach;
+    char *why_down;
 };
 
 struct call {
@@ -71,6 +77,8 @@ static const char *const accepted_media[] = {
         MEDIA_JSON ";g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList," MEDIA_JSON
                    ";g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList",
 };
+
+static void send_probe(struct transport *transport);
 
 static void drop_transfer(struct call *call)
 {
@@ -111,6 +119,11 @@ static void finish(struct call *call, struct error *error)
     LOG(LOG_DEBUG, "request", "method", request->method, "path", request->path, "result",
         error ? "failed" : "ok");
     request->error = error;
+
+    /* One failure says little: it may be a webhook or an aggregated API that hangs. */
+    if (transport_is_remote(call->transport) && call->transport->reach == REACH_UP &&
+        (api_is_unreachable(error) || request->code > HTTP_SERVER_ERROR))
+        send_probe(call->transport);
     transport_cancel(call);
     handler.finished(handler.context, request);
 }
@@ -241,6 +254,10 @@ static void send_call(void *context)
         finish(call, error_with_code(API_NO_ANSWER, "shutting down"));
         return;
     }
+    if (transport->reach == REACH_DOWN && call->request != transport->probe) {
+        finish(call, error_with_code(API_NO_ANSWER, "%s", transport->why_down));
+        return;
+    }
     call->transfer = (struct transfer){must_allocate(curl_easy_init()), transfer_finished, call};
 
     struct error *error = endpoint_prepare(transport->endpoint, call->request->path,
@@ -282,12 +299,44 @@ struct call *transport_start(struct transport *transport, struct request *reques
     return call;
 }
 
+static void judge_reach(struct transport *transport, const struct error *error)
+{
+    bool is_down = error && (error->code == API_NO_ANSWER || error->code == HTTP_UNAUTHORIZED || error->code >= HTTP_SERVER_ERROR);
+    enum reach before = transport->reach;
+
+    /* The first reason stands, or the status would churn with each probe's wording. */
+    if (is_down && before != REACH_DOWN)
+        text_replace(&transport->why_down, error->code == HTTP_UNAUTHORIZED
+                         ? text_copy("the cluster refuses the kubeconfig's credentials") : text_copy(error->message));
+    transport->reach = is_down ? REACH_DOWN : REACH_UP;
+    if (is_down) {
+        transport->last_outage_ms = clock_steady_ms();
+        while (transport->calls)
+            finish(transport->calls, error_with_code(API_NO_ANSWER, "%s", transport->why_down));
+        endpoint_cut_silent(transport->endpoint, 0);
+    }
+    if (transport->reach != before)
+        transport->remote.reach_changed(transport->remote.context);
+}
+
 static void probe_finished(void *context, struct request *request)
 {
     struct transport *transport = context;
 
+    if (transport_is_remote(transport) && !transport_is_closed(transport))
+        judge_reach(transport, request->error);
     request_free(request);
     transport->probe = NULL;
+}
+
+static void send_probe(struct transport *transport)
+{
+    if (transport->probe || transport_is_closed(transport))
+        return;
+    transport->probe = request_new("GET", "/version", DETAIL_FULL);
+    if (transport_is_remote(transport))
+        transport->probe->timeout_ms = REMOTE_PROBE_TIMEOUT_MS;
+    transport_start(transport, transport->probe, (struct call_handler){.finished = probe_finished, .context = transport});
 }
 
 static void close_now(void *context)
@@ -312,15 +361,12 @@ static void check_liveness(void *context)
     }
     if (endpoint_cut_silent(transport->endpoint, CUT_AFTER_MS) && transport->probe)
         LOG(LOG_WARN, "cut a silent connection to the API server");
-    if (!transport->probe && endpoint_longest_silence_ms(transport->endpoint) >= PROBE_AFTER_MS) {
-        transport->probe = request_new("GET", "/version", DETAIL_FULL);
-        transport_start(transport, transport->probe,
-                        (struct call_handler){.finished = probe_finished, .context = transport});
-    }
+    if (transport->reach != REACH_UP || endpoint_longest_silence_ms(transport->endpoint) >= PROBE_AFTER_MS)
+        send_probe(transport);
     loop_arm(transport->loop, &transport->liveness, LIVENESS_PERIOD_MS);
 }
 
-struct error *transport_new(struct kube_config *config, struct transport **out)
+struct error *transport_new_remote(struct kube_config *config, struct remote remote, struct transport **out)
 {
     struct endpoint *endpoint = NULL;
 
@@ -328,6 +374,8 @@ struct error *transport_new(struct kube_config *config, struct transport **out)
 
     struct transport *transport = xcalloc(1, sizeof *transport);
     transport->endpoint = endpoint;
+    transport->remote = remote;
+    transport->reach = remote.home ? REACH_UNTRIED : REACH_UP;
     transport->expiry_ms = NEVER_MS;
     transport->last_beat_ms = clock_steady_ms();
     transport->liveness = (struct timer){.fire = check_liveness, .context = transport};
@@ -338,6 +386,37 @@ struct error *transport_new(struct kube_config *config, struct transport **out)
     return NULL;
 }
 
+struct error *transport_new(struct kube_config *config, struct transport **out)
+{
+    return transport_new_remote(config, (struct remote){0}, out);
+}
+
+bool transport_is_remote(const struct transport *transport)
+{
+    return transport->remote.home != NULL;
+}
+
+struct reach_query {
+    const struct transport *transport;
+    char **why;
+};
+
+static void copy_reason(void *context)
+{
+    const struct reach_query *query = context;
+
+    *query->why = text_copy(query->transport->why_down);
+}
+
+enum reach transport_reach(struct transport *transport, char **why)
+{
+    enum reach reach = transport->reach;
+
+    if (reach == REACH_DOWN)
+        loop_call(transport->loop, copy_reason, &(struct reach_query){transport, why});
+    return reach;
+}
+
 void transport_free(struct transport *transport)
 {
     if (!transport)
@@ -345,6 +424,7 @@ void transport_free(struct transport *transport)
     loop_call(transport->loop, close_now, transport);
     loop_free(transport->loop);
     endpoint_free(transport->endpoint);
+    free(transport->why_down);
     free(transport);
 }
 
@@ -369,7 +449,8 @@ void transport_expire_at(struct transport *transport, int64_t steady_ms)
 
 bool transport_is_closed(const struct transport *transport)
 {
-    return transport->closed || clock_steady_ms() >= transport->expiry_ms;
+    return transport->closed || clock_steady_ms() >= transport->expiry_ms ||
+           (transport->remote.home && transport_is_closed(transport->remote.home));
 }
 
 bool transport_is_stuck(const struct transport *transport)

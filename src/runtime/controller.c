@@ -6,6 +6,7 @@
 #include "evenkeel/base/metrics.h"
 #include "evenkeel/base/thread.h"
 #include "evenkeel/runtime/limiter.h"
+#include "evenkeel/runtime/pool.h"
 
 /* controller-runtime's names, so that dashboards for other controllers work. */
 static const struct metric passes = {"controller_runtime_reconcile_total", METRIC_COUNTER,
@@ -21,6 +22,8 @@ static const struct metric active_workers = {"controller_runtime_active_workers"
 static const struct metric retries = {"workqueue_retries_total", METRIC_COUNTER,
                                       "Keys that were queued again after a failure."};
 
+#define ASIDE_LIMIT 512
+
 struct controller {
     const char *name;
     struct workqueue *queue;
@@ -30,9 +33,38 @@ struct controller {
     pthread_mutex_t mutex;
     struct limiter limiter;
 
-    unsigned worker_count;
-    pthread_t workers[];
+    struct pool *threads;
+    unsigned aside; /* workers that have been replaced, and are finishing their passes */
 };
+
+struct worker {
+    struct controller *controller;
+    bool replaced;
+};
+
+static void work(void *context);
+
+/* It keeps its key and its thread, and gives up its place. */
+static void step_aside(void *context)
+{
+    struct worker *worker = context;
+    struct controller *controller = worker->controller;
+    LOCK(&controller->mutex);
+
+    if (worker->replaced || controller->aside == ASIDE_LIMIT)
+        return;
+    worker->replaced = true;
+    controller->aside++;
+    pool_submit(controller->threads, work, controller);
+}
+
+static void sign_off(const struct worker *worker)
+{
+    LOCK(&worker->controller->mutex);
+
+    worker->controller->aside -= worker->replaced;
+    thread_on_long_wait(NULL, NULL);
+}
 
 static void requeue(struct controller *controller, const char *key, bool failed,
                     int64_t come_back_ms)
@@ -67,11 +99,13 @@ static struct error *metered_pass(struct controller *controller, const char *key
     return error;
 }
 
-static void *work(void *context)
+static void work(void *context)
 {
     struct controller *controller = context;
+    struct worker worker = {.controller = controller};
 
-    for (const char *key; (key = workqueue_take(controller->queue));) {
+    thread_on_long_wait(step_aside, &worker);
+    for (const char *key; !worker.replaced && (key = workqueue_take(controller->queue));) {
         int64_t come_back_ms = NEVER_MS;
         OWNED(error_free)
         struct error *error = metered_pass(controller, key, &come_back_ms);
@@ -82,23 +116,23 @@ static void *work(void *context)
         requeue(controller, key, error != NULL, come_back_ms);
         workqueue_finish(controller->queue, key);
     }
-    return NULL;
+    sign_off(&worker);
 }
 
 struct controller *controller_start(struct workqueue *queue, unsigned workers, reconciler reconcile,
                                     void *context)
 {
-    struct controller *controller = xcalloc(1, sizeof *controller + workers * sizeof(pthread_t));
+    struct controller *controller = xcalloc(1, sizeof *controller);
 
     controller->name = workqueue_name(queue);
     controller->queue = queue;
     controller->reconcile = reconcile;
     controller->context = context;
-    controller->worker_count = workers;
+    controller->threads = pool_new(workers + ASIDE_LIMIT);
     pthread_mutex_init(&controller->mutex, NULL);
     metric_set(&worker_count, LABELS("controller", controller->name), workers);
     for (unsigned i = 0; i < workers; i++)
-        controller->workers[i] = thread_start(work, controller);
+        pool_submit(controller->threads, work, controller);
     return controller;
 }
 
@@ -107,8 +141,7 @@ void controller_stop(struct controller *controller)
     if (!controller)
         return;
     workqueue_shut_down(controller->queue);
-    for (unsigned i = 0; i < controller->worker_count; i++)
-        pthread_join(controller->workers[i], NULL);
+    pool_free(controller->threads);
     limiter_done(&controller->limiter);
     pthread_mutex_destroy(&controller->mutex);
     free(controller);

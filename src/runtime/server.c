@@ -17,8 +17,10 @@
 
 #define PROTOCOL "probes"
 #define CONNECTION_LIMIT 2048
-#define REQUEST_PATIENCE_SECONDS 3 /* so that idle connections cannot crowd out a probe for long   \
-                                    */
+
+/* So that idle connections cannot crowd out a probe for long. */
+#define REQUEST_PATIENCE_SECONDS 3
+
 #define PIECE_SIZE (16 * KIB)
 #define METRICS_MEDIA "text/plain; version=0.0.4; charset=utf-8"
 

@@ -6,6 +6,7 @@
 
 struct errand {
     const struct services *services;
+    struct cluster *cluster;
     char *owner;
     char *user;
     cJSON *check;
@@ -16,11 +17,12 @@ static void run_errand(void *context)
 {
     OWNED(free) struct errand *errand = context;
     const struct services *services = errand->services;
-    struct client account = {services->client.transport, .user = errand->user};
+    struct client account = {errand->cluster->transport, .user = errand->user};
 
     inbox_post_check_result(services->inbox, errand->owner, errand->run, (struct check_result){0});
     inbox_post_check_result(services->inbox, errand->owner, errand->run,
-                            probe_run(account, services->discovery, errand->check));
+                            probe_run(account, errand->cluster->discovery, errand->check));
+    cluster_leave(errand->cluster, errand->owner);
     free(errand->owner);
     free(errand->user);
     cJSON_Delete(errand->check);
@@ -35,11 +37,13 @@ void stack_start_checks(struct stack *stack, const struct plan *plan)
 
         *errand = (struct errand){
             .services = stack->services,
+            .cluster = stack->cluster,
             .owner = text_copy(stack->owner),
             .user = text_copy(model->spec->user),
             .check = cJSON_Duplicate(run->check, true),
             .run = polls_start(&model->polls, run->poll, model->epoch),
         };
+        cluster_join_again(stack->cluster, stack->owner);
         pool_submit(json_member(run->check, "exec") ? stack->services->exec_checks
                                                     : stack->services->object_checks,
                     run_errand, errand);

@@ -6,46 +6,9 @@
 
 #include <inttypes.h>
 
-#define MESSAGE_LIMIT 1024
 #define HOW_TO_ORPHAN "to leave what remains, set spec.deletionPolicy to Orphan"
 
-struct verdict {
-    const char *status;
-    const char *reason;
-    char *message;
-};
-
-PRINTF_LIKE(3, 4)
-static struct verdict say(bool holds, const char *reason, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    char *message = text_vformat(format, arguments);
-    va_end(arguments);
-    return (struct verdict){holds ? "True" : "False", reason, message};
-}
-
-static void add_condition(cJSON *conditions, const struct model *model, const cJSON *previous,
-                          const char *type, struct verdict verdict)
-{
-    const cJSON *before = json_find(json_member(previous, "conditions"), "type", type);
-    bool same = text_equal(json_string(before, "status"), verdict.status);
-    OWNED(free) char *whole = verdict.message;
-    OWNED(free) char *line = text_one_line(whole, MESSAGE_LIMIT);
-    cJSON *condition = json_append_object(conditions);
-
-    json_set_string(condition, "type", type);
-    json_set_string(condition, "status", verdict.status);
-    json_set_string(condition, "reason", verdict.reason);
-    cJSON_AddStringToObject(condition, "message", line);
-    json_set_integer(condition, "observedGeneration", model->spec->generation);
-    json_set_string(condition, "lastTransitionTime",
-                    same ? json_string(before, "lastTransitionTime")
-                         : timestamp_of(model->wall_ms).text);
-}
-
-static struct verdict readiness_in_deletion(const struct plan *plan)
+static struct statement readiness_in_deletion(const struct plan *plan)
 {
     if (!plan->removal.reason)
         return say(false, "Deleting", "%zu objects are left to remove", plan->removals_left);
@@ -53,7 +16,7 @@ static struct verdict readiness_in_deletion(const struct plan *plan)
 }
 
 /* What keeps the desired revision from starting, or from starting again. */
-static struct verdict why_not_started(const struct model *model)
+static struct statement why_not_started(const struct model *model)
 {
     const struct history_entry *newest = history_newest(&model->ledger->history);
     const struct revision *desired = model->desired;
@@ -73,7 +36,7 @@ static struct verdict why_not_started(const struct model *model)
     return say(false, "Preflight", "%s is being tried as a dry run", desired->version);
 }
 
-static struct verdict readiness_of_actions(const struct model *model, const struct plan *plan)
+static struct statement readiness_of_actions(const struct model *model, const struct plan *plan)
 {
     const struct history_entry *newest = history_newest(&model->ledger->history);
     const char *name = NULL;
@@ -96,7 +59,7 @@ static struct verdict readiness_of_actions(const struct model *model, const stru
     return say(true, "Ready", "%s is in place%s", plan->aim->version, suspended);
 }
 
-static struct verdict readiness(const struct model *model, const struct plan *plan)
+static struct statement readiness(const struct model *model, const struct plan *plan)
 {
     const struct history_entry *newest = history_newest(&model->ledger->history);
 
@@ -121,7 +84,7 @@ static struct verdict readiness(const struct model *model, const struct plan *pl
     return readiness_of_actions(model, plan);
 }
 
-static struct verdict availability(struct model *model)
+static struct statement availability(struct model *model)
 {
     const struct revision *completed = model_completed(model);
 
@@ -142,7 +105,7 @@ static struct verdict availability(struct model *model)
     return say(true, "Serving", "the workloads are serving");
 }
 
-static struct verdict progress(const struct model *model)
+static struct statement progress(const struct model *model)
 {
     struct history *history = &model->ledger->history;
     const struct history_entry *newest = history_newest(history);
@@ -157,7 +120,7 @@ static struct verdict progress(const struct model *model)
     return say(false, "Reconciling", "maintaining %s", history_completed(history)->version);
 }
 
-static struct verdict stall(const struct model *model)
+static struct statement stall(const struct model *model)
 {
     if (!model->desired && text_equal(model->unresolved.reason, "InvalidSpec"))
         return say(true, "InvalidSpec", "%s", model->unresolved.message);
@@ -170,28 +133,55 @@ static struct verdict stall(const struct model *model)
     return say(false, "NotStalled", "%s", "");
 }
 
+static struct conditions start(const struct model *model, const cJSON *previous)
+{
+    return (struct conditions){cJSON_CreateArray(), previous, model->spec->generation, model->wall_ms};
+}
+
 cJSON *conditions_build(struct model *model, const struct plan *plan, const cJSON *previous)
 {
-    cJSON *conditions = cJSON_CreateArray();
+    struct conditions conditions = start(model, previous);
 
-    add_condition(conditions, model, previous, "Ready", readiness(model, plan));
-    add_condition(conditions, model, previous, "Available", availability(model));
-    add_condition(conditions, model, previous, "Progressing", progress(model));
-    add_condition(conditions, model, previous, "Stalled", stall(model));
-    return conditions;
+    conditions_add(&conditions, "Ready", readiness(model, plan));
+    conditions_add(&conditions, "Available", availability(model));
+    conditions_add(&conditions, "Progressing", progress(model));
+    conditions_add(&conditions, "Stalled", stall(model));
+    return conditions.array;
+}
+
+static struct statement blocked(const struct model *model, const char *reason, const char *message)
+{
+    return say(false, reason, "%s%s", message, model->spec->deleting ? "; " HOW_TO_ORPHAN : "");
+}
+
+static cJSON *with_the_rest_as_before(const struct conditions *conditions)
+{
+    const cJSON *known = NULL;
+
+    cJSON_ArrayForEach (known, json_member(conditions->previous, "conditions"))
+        if (!json_find(conditions->array, "type", json_string(known, "type")))
+            cJSON_AddItemToArray(conditions->array, cJSON_Duplicate(known, true));
+    return conditions->array;
 }
 
 cJSON *conditions_blocked(const struct model *model, const char *reason, const char *message,
                           const cJSON *previous)
 {
-    cJSON *conditions = cJSON_CreateArray();
-    const cJSON *known = NULL;
+    struct conditions conditions = start(model, previous);
 
-    add_condition(
-        conditions, model, previous, "Ready",
-        say(false, reason, "%s%s", message, model->spec->deleting ? "; " HOW_TO_ORPHAN : ""));
-    cJSON_ArrayForEach (known, json_member(previous, "conditions"))
-        if (!text_equal(json_string(known, "type"), "Ready"))
-            cJSON_AddItemToArray(conditions, cJSON_Duplicate(known, true));
-    return conditions;
+    conditions_add(&conditions, "Ready", blocked(model, reason, message));
+    return with_the_rest_as_before(&conditions);
+}
+
+cJSON *conditions_cut_off(const struct model *model, const struct obstacle *obstacle, const cJSON *previous)
+{
+    struct conditions conditions = start(model, previous);
+
+    for (const char *const *type = CHOICES("Ready", "Available"); *type; type++) {
+        struct statement unknown = blocked(model, obstacle->reason, obstacle->message);
+
+        unknown.status = "Unknown";
+        conditions_add(&conditions, *type, unknown);
+    }
+    return with_the_rest_as_before(&conditions);
 }

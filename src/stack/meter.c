@@ -30,13 +30,6 @@ void meter_notice(const struct stack_spec *spec, const struct notice *notice)
     }
 }
 
-static bool holds(const cJSON *status, const char *type)
-{
-    const cJSON *condition = json_find(json_member(status, "conditions"), "type", type);
-
-    return text_equal(json_string(condition, "status"), "True");
-}
-
 static void set_mode(const struct stack_spec *spec, const char *current)
 {
     for (enum mode each = MODE_INITIALIZING; each <= MODE_RECONCILING; each++) {
@@ -50,8 +43,8 @@ static void set_mode(const struct stack_spec *spec, const char *current)
 void meter_status(const struct stack_spec *spec, const cJSON *status)
 {
     set_mode(spec, json_string(status, "mode"));
-    metric_set(&ready, LABELS(OF_STACK(spec)), holds(status, "Ready"));
-    metric_set(&stalled, LABELS(OF_STACK(spec)), holds(status, "Stalled"));
+    metric_set(&ready, LABELS(OF_STACK(spec)), conditions_hold(status, "Ready"));
+    metric_set(&stalled, LABELS(OF_STACK(spec)), conditions_hold(status, "Stalled"));
 
     /* increase() misses the first step of a counter that did not start at 0. */
     metric_add(&repairs, LABELS(OF_STACK(spec)), 0);

@@ -19,6 +19,8 @@ struct watch {
     struct kind_view view; /* first, so that an object's `kind` leads back here */
     const struct resource *resource;
     struct informer *informer;
+    char *namespace; /* or NULL for all */
+    bool confined;   /* the credential may not watch all, so each namespace has a watch of its own */
     unsigned failures;
     int64_t failed_ms;
     unsigned sweep;
@@ -36,7 +38,7 @@ struct informer *watching_informer(const struct tracked *object)
 
 static void unbind(struct stack *stack, struct watch *watch)
 {
-    informer_pool_unsubscribe(stack->services->informers, TAKE(watch->informer), stack->owner);
+    informer_pool_unsubscribe(stack->cluster->informers, TAKE(watch->informer), stack->owner);
     text_replace(&watch->view.definition_key, NULL);
     watch->resource = NULL;
 }
@@ -47,6 +49,7 @@ static void drop(struct stack *stack, const char *type)
 
     unbind(stack, watch);
     error_free(watch->view.problem);
+    free(watch->namespace);
     free(watch);
 }
 
@@ -57,11 +60,10 @@ void stack_stop_observing(struct stack *stack)
         drop(stack, slot->key);
 }
 
-static struct watch_target target_for(const struct resource *resource, const char *type)
+static struct watch_target target_for(const struct watch *watch, const char *type)
 {
     const struct kind_rules *rules = kind_rules_for(type);
-    struct watch_target target = {resource, LABEL_STACK, !rules->health,
-                                  .page_size = METADATA_PAGE};
+    struct watch_target target = {watch->resource, LABEL_STACK, !rules->health, METADATA_PAGE, watch->namespace};
 
     if (rules->health)
         target.page_size = kind_is(rules, KIND_SCHEMA) ? SCHEMA_PAGE : OBJECT_PAGE;
@@ -85,8 +87,8 @@ static void bind_watch(struct stack *stack, struct watch *watch, const char *typ
     OWNED(free) char *definition = text_format("%s.%s", watch->resource->plural, group);
     view->definition_key =
         key_for(resource_definitions.api_version, resource_definitions.kind, NULL, definition);
-    watch->informer = informer_pool_subscribe(stack->services->informers,
-                                              target_for(watch->resource, type), stack->owner);
+    watch->informer = informer_pool_subscribe(stack->cluster->informers,
+                                              target_for(watch, type), stack->owner);
 }
 
 /* False if the kind is not served at this version any more. */
@@ -101,7 +103,7 @@ static bool read_state(struct watch *watch)
     if (state != INFORMER_FAILED || api_is_not_found(view->problem))
         return state != INFORMER_FAILED;
     view->sight = SIGHT_UNWATCHED;
-    view->problem = error_wrap(view->problem, "the operator cannot watch its kind");
+    view->problem = error_wrap(view->problem, "cannot watch its kind");
     return true;
 }
 
@@ -134,14 +136,36 @@ static void refresh(struct stack *stack, struct watch *watch, const char *type,
     stack->rebind_ms = MIN(stack->rebind_ms, rebind_time_ms(watch));
 }
 
-static struct watch *use_watch(struct stack *stack, const char *type, const char *api_version)
+static void confine_if_forbidden(struct stack *stack, struct watch *watch)
 {
-    struct watch *watch = map_ensure(&stack->watches, type, sizeof *watch);
+    if (watch->namespace || !watch->informer || !watch->resource->namespaced || !api_is_forbidden(watch->view.problem))
+        return;
+    informer_pool_unsubscribe(stack->cluster->informers, TAKE(watch->informer), stack->owner);
+    watch->confined = true;
+}
 
-    if (watch->sweep != stack->sweep)
+static struct watch *use_watch(struct stack *stack, const char *type, const char *namespace, const char *api_version)
+{
+    OWNED(free) char *key = namespace ? text_format("%s/%s", type, namespace) : NULL;
+    struct watch *watch = map_ensure(&stack->watches, key ? key : type, sizeof *watch);
+
+    if (!watch->namespace)
+        watch->namespace = text_copy(namespace);
+    if (watch->sweep != stack->sweep && !watch->confined) {
         refresh(stack, watch, type, api_version);
+        confine_if_forbidden(stack, watch);
+    }
     watch->sweep = stack->sweep;
     return watch;
+}
+
+static const struct watch *watch_for(struct stack *stack, const char *key, const char *api_version)
+{
+    OWNED(free) char *type = key_type(key);
+    OWNED(free) char *namespace = key_namespace(key);
+    const struct watch *watch = use_watch(stack, type, NULL, api_version);
+
+    return watch->confined ? use_watch(stack, type, namespace, api_version) : watch;
 }
 
 static void observe_object(struct stack *stack, const char *key, const char *api_version)
@@ -152,10 +176,8 @@ static void observe_object(struct stack *stack, const char *key, const char *api
     if (object->sweep == stack->sweep)
         return;
     object->sweep = stack->sweep;
-    if (!watch || watch->sweep != stack->sweep) {
-        OWNED(free) char *type = key_type(key);
-
-        watch = use_watch(stack, type, api_version);
+    if (!watch || watch->sweep != stack->sweep || watch->confined) {
+        watch = watch_for(stack, key, api_version);
         object->kind = &watch->view;
     }
     tracked_observe(object,
@@ -167,7 +189,7 @@ static void observe_revision(struct stack *stack, struct revision *revision)
 {
     MAP_FOREACH (type, &revision->types) {
         const struct item *sample = type->value;
-        const struct watch *watch = use_watch(stack, type->key, sample->api_version);
+        const struct watch *watch = use_watch(stack, type->key, NULL, sample->api_version);
 
         if (watch->resource && !watch->resource->namespaced)
             revision_make_cluster_scoped(revision, type->key);

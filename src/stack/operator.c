@@ -170,8 +170,7 @@ struct stack_operator *stack_operator_start(struct transport *transport, struct 
     self->queue = workqueue_new("stack", clock_steady_ms);
     self->services = (struct services){
         .client = {.transport = transport},
-        .discovery = discovery_new(transport),
-        .informers = informer_pool_new(transport, objects),
+        .clusters = clusters_new(transport, objects),
         .inbox = inbox_new(self->queue),
         .depot = depot_new(nats, job_ended, self),
         .exec_checks = pool_new(EXEC_THREADS),
@@ -206,8 +205,7 @@ void stack_operator_stop(struct stack_operator *self)
         stack_free(slot->value);
     map_done(&self->stacks);
     depot_free(self->services.depot);
-    informer_pool_free(self->services.informers);
-    discovery_free(self->services.discovery);
+    clusters_free(self->services.clusters);
     inbox_free(self->services.inbox);
     workqueue_free(self->queue);
     pthread_mutex_destroy(&self->mutex);

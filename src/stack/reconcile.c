@@ -111,7 +111,7 @@ static struct error *load_and_resolve(struct stack *stack, cJSON *document)
 
 static void observe(struct stack *stack)
 {
-    int64_t outage_ms = transport_last_outage_ms(stack->services->client.transport);
+    int64_t outage_ms = MAX(transport_last_outage_ms(stack->services->client.transport), transport_last_outage_ms(stack->cluster->transport));
 
     stack_observe(stack);
     stack_read_clocks(stack);
@@ -170,12 +170,56 @@ static int64_t next_pass_ms(const struct stack *stack, const struct plan *plan)
     return stack->report_due_ms != 0 ? MIN(due_ms, stack->report_due_ms) : due_ms;
 }
 
+/* A cluster that cannot be asked says nothing about its objects, so nothing is decided. The Stack is
+ * woken when that changes. */
+static struct error *wait_for_cluster(struct stack *stack, const struct obstacle *obstacle)
+{
+    struct model *model = &stack->model;
+
+    stack_stop_observing(stack); /* so that it lists anew, and trusts nothing from before */
+    model_reset_stopwatches(model);
+    stack->read_ms = 0;
+    if (!obstacle->reason)
+        return NULL; /* the first answer is on its way */
+    if (!model->spec->deleting)
+        return stack_report_cut_off(stack, obstacle);
+    if (!model->ledger)
+        TRY(give_up_on_state(stack, store_load_ledger(&stack->store, stack->services->client, model)));
+    if (!model->ledger)
+        return NULL; /* it has been finalized */
+    if (map_count(&model->ledger->inventory) == 0)
+        return stack_finalize(stack);
+    if (!model_orphans(model) && !model->losing_namespace)
+        return stack_report_cut_off(stack, obstacle);
+    model_notice(model, EVENT_WARNING, "LeftBehind", "the objects are left as they are: %s", obstacle->message);
+    return stack_finalize(stack);
+}
+
+static struct error *reach_cluster(struct stack *stack, bool has_news, bool *reached)
+{
+    struct obstacle obstacle = {0};
+
+    if (has_news) {
+        inbox_unfollow_sources(stack->services->inbox, stack->owner);
+        TRY(stack_aim(stack));
+    }
+    *reached = stack_reach(stack, &obstacle) == REACH_UP;
+
+    struct error *error = *reached ? NULL : wait_for_cluster(stack, &obstacle);
+    free(obstacle.message);
+    return error;
+}
+
 static struct error *run_pass(struct stack *stack, cJSON *document, int64_t *come_back_ms)
 {
     struct model *model = &stack->model;
     OWNED(plan_done) struct plan plan = {0};
+    bool reached = false;
 
     TRY(model->spec->deleting ? stack_note_circumstances(stack) : stack_add_finalizer(stack));
+    TRY(reach_cluster(stack, document != NULL, &reached));
+    if (!reached)
+        return NULL;
     TRY(load_and_resolve(stack, document));
     if (!model->spec->has_finalizer)
         return NULL;

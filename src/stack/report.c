@@ -18,55 +18,18 @@
 
 void stack_send_notices(struct stack *stack)
 {
-    const struct stack_spec *spec = stack->model.spec;
-    struct event_subject subject = {&resource_stacks, spec->namespace, spec->name, spec->uid};
-
     LIST_FOREACH (struct notice, notice, &stack->model.notices) {
-        LOG(notice->type == EVENT_WARNING ? LOG_WARN : LOG_INFO, notice->message, "stack",
-            stack->owner, "reason", notice->reason);
-        event_record(&stack->events, stack->services->client, subject, notice->type, notice->reason,
-                     notice->message);
-        meter_notice(spec, notice);
+        owned_announce(&stack->events, stack->services->client, stack_subject(stack), "stack", notice->type, notice->reason, notice->message);
+        meter_notice(stack->model.spec, notice);
     }
     list_clear(&stack->model.notices, notice_free);
-}
-
-struct new_status {
-    const char *uid;
-    const cJSON *status;
-};
-
-static struct error *set_status(void *context, const cJSON *latest, cJSON *patch)
-{
-    const struct new_status *new = context;
-
-    /* The status names the generation that the pass saw, whichever the Stack has by now. But it
-     * must not land on a new Stack of the same name. */
-    if (text_equal(json_string(latest, "metadata.uid"), new->uid))
-        patch_add(patch, "add", "/status", cJSON_Duplicate(new->status, true));
-    return NULL;
 }
 
 /* Takes over `status`. */
 static struct error *write_status(struct stack *stack, cJSON *status)
 {
-    OWNED(cJSON_Delete) cJSON *owned = status;
-    OWNED(free) char *base = stack_path(stack);
-    OWNED(free) char *path = text_format("%s/status", base);
-    struct new_status new = {stack->model.spec->uid, status};
-
     meter_status(stack->model.spec, status);
-    if (cJSON_Compare(status, stack->status, true))
-        return NULL;
-
-    /* After a failure nobody knows which of the two the server has. */
-    json_remove(stack->status, "observedGeneration");
-    TRY(error_wrap(
-        client_update(stack->services->client, path, DETAIL_METADATA, set_status, &new, NULL),
-        "cannot write the status"));
-    cJSON_Delete(stack->status);
-    stack->status = TAKE(owned);
-    return NULL;
+    return owned_write_status(stack->services->client, stack_subject(stack), status, &stack->status);
 }
 
 static bool only_counts_repairs(const cJSON *status, const cJSON *previous)
@@ -114,4 +77,12 @@ struct error *stack_report_blocked(struct stack *stack, const char *reason, cons
 {
     stack_send_notices(stack);
     return write_status(stack, status_blocked(&stack->model, reason, message, stack->status));
+}
+
+struct error *stack_report_cut_off(struct stack *stack, const struct obstacle *obstacle)
+{
+    if (!text_equal(json_string(conditions_find(stack->status, "Ready"), "reason"), obstacle->reason))
+        model_notice(&stack->model, EVENT_WARNING, obstacle->reason, "%s", obstacle->message);
+    stack_send_notices(stack);
+    return write_status(stack, status_cut_off(&stack->model, obstacle, stack->status));
 }

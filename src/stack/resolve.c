@@ -119,6 +119,7 @@ static void summarize(struct resolution *resolution, struct source *source)
         json_set_string(source->summary, "digest", source_digest_of_files(source).text);
     for (const char *const *name = CHOICES("digest", "commit", "version"); *name; name++)
         json_set_string(source->summary, *name, json_string(resolved, *name));
+    json_set_string(source->summary, "values", source_digest_of_values(source).text);
     if (source_needs_rendering(source))
         json_set_string(source->summary, "input",
                         source_render_input(source, resolution->stack->model.spec).text);
@@ -397,7 +398,6 @@ static struct error *resolve(struct stack *stack, const cJSON *actions)
 
 struct error *stack_resolve(struct stack *stack, cJSON *document)
 {
-    inbox_unfollow_sources(stack->services->inbox, stack->owner);
     TRY(resolve(stack, json_get(document, "spec.actions")));
     stack_drop_unused_orders(stack);
     return NULL;

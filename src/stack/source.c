@@ -116,6 +116,16 @@ static struct error *read_files(const struct source_reader *reader, struct refer
     return NULL;
 }
 
+struct error *source_read_secret(const struct source_reader *reader, const char *name, const char *key, struct buffer *bytes)
+{
+    OWNED(files_done) struct list files = {0};
+
+    TRY(read_files(reader, (struct reference){&resource_secrets, name, key}, &files));
+    LIST_FOREACH (struct source_file, file, &files)
+        buffer_add(bytes, buffer_text(&file->bytes), file->bytes.length);
+    return NULL;
+}
+
 static struct error *read_manifests(struct source *source, const struct source_reader *reader)
 {
     const cJSON *secret = settings_of(source, "secret");
@@ -219,6 +229,16 @@ struct digest source_digest_of_files(const struct source *source)
         buffer_printf(&listing, "%s %s\n", digest_of(file->bytes.data, file->bytes.length).text,
                       file->place);
     return digest_of(listing.data, listing.length);
+}
+
+struct digest source_digest_of_values(const struct source *source)
+{
+    int count = cJSON_GetArraySize(json_get(source->action, "helm.valuesFrom"));
+    OWNED(buffer_done) struct buffer all = {0};
+
+    for (int i = 0; i < count; i++)
+        buffer_printf(&all, "%s%c", text_or(json_string(cJSON_GetArrayItem(source->values, i), "text"), ""), '\0');
+    return count > 0 ? digest_of(all.data, all.length) : (struct digest){0};
 }
 
 struct digest source_digest_of_all(const struct source *source)

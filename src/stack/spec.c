@@ -49,16 +49,6 @@ static unsigned choice_of(const cJSON *settings, const char *path, const char *c
     return 0;
 }
 
-static bool has_finalizer(const cJSON *stack)
-{
-    const cJSON *finalizer = NULL;
-
-    cJSON_ArrayForEach (finalizer, json_get(stack, "metadata.finalizers"))
-        if (text_equal(cJSON_GetStringValue(finalizer), STACK_FINALIZER))
-            return true;
-    return false;
-}
-
 static void read_metadata(struct stack_spec *spec)
 {
     const cJSON *metadata = json_member(spec->document, "metadata");
@@ -71,7 +61,7 @@ static void read_metadata(struct stack_spec *spec)
     spec->deleting = json_string(metadata, "deletionTimestamp") != NULL;
     spec->approved = object_annotation(spec->document, ANNOTATION_APPROVED);
     spec->reconcile_request = object_annotation(spec->document, ANNOTATION_RECONCILE);
-    spec->has_finalizer = has_finalizer(spec->document);
+    spec->has_finalizer = owned_has_finalizer(spec->document);
 }
 
 static void read_settings(struct stack_spec *spec)
@@ -80,7 +70,10 @@ static void read_settings(struct stack_spec *spec)
 
     spec->version = json_string(settings, "version");
     spec->account = text_or(json_string(settings, "serviceAccountName"), "default");
-    spec->user = text_format("system:serviceaccount:%s:%s", spec->namespace, spec->account);
+    spec->kubeconfig_secret = json_string(settings, "kubeconfig.secretRef.name");
+    spec->kubeconfig_key = text_or(json_string(settings, "kubeconfig.secretRef.key"), "value");
+    if (!spec->kubeconfig_secret)
+        spec->user = text_format("system:serviceaccount:%s:%s", spec->namespace, spec->account);
     spec->target_namespace = text_or(json_string(settings, "targetNamespace"), spec->namespace);
     spec->interval_ms = duration_or(settings, "interval", 10 * MINUTE_MS);
     spec->suspend = json_bool(settings, "suspend", false);
@@ -121,7 +114,7 @@ uint64_t spec_trigger(const cJSON *stack)
     OWNED(free)
     char *text =
         text_format("%s %" PRId64 " %d %s %s %s", text_or(json_string(stack, "metadata.uid"), ""),
-                    json_integer(stack, "metadata.generation", 0), has_finalizer(stack),
+                    json_integer(stack, "metadata.generation", 0), owned_has_finalizer(stack),
                     text_or(json_string(stack, "metadata.deletionTimestamp"), "-"),
                     text_or(object_annotation(stack, ANNOTATION_APPROVED), "-"),
                     text_or(object_annotation(stack, ANNOTATION_RECONCILE), "-"));

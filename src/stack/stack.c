@@ -19,6 +19,8 @@ void stack_free(struct stack *stack)
     if (!stack)
         return;
     stack_stop_observing(stack);
+    cluster_leave(stack->cluster, stack->owner);
+    error_free(stack->kubeconfig_error);
     stack_drop_unused_orders(stack);
     stack_drop_unused_orders(stack); /* those that the first call found in use */
     meter_forget(stack->model.spec);
@@ -30,14 +32,11 @@ void stack_free(struct stack *stack)
     free(stack);
 }
 
-struct client stack_account(const struct stack *stack)
+struct event_subject stack_subject(const struct stack *stack)
 {
-    return (struct client){stack->services->client.transport, .user = stack->model.spec->user};
-}
+    const struct stack_spec *spec = stack->model.spec;
 
-struct discovery *stack_discovery(const struct stack *stack)
-{
-    return stack->services->discovery;
+    return (struct event_subject){&resource_stacks, spec->namespace, spec->name, spec->uid};
 }
 
 char *stack_path(const struct stack *stack)

@@ -21,7 +21,7 @@ static cJSON *revision_summary(const struct revision *revision)
     cJSON_ArrayForEach (source, revision->sources) {
         cJSON *shown = json_append_object(json_member(summary, "sources"));
 
-        for (const char *const *name = CHOICES("action", "digest", "commit", "version"); *name;
+        for (const char *const *name = CHOICES("action", "digest", "commit", "version", "values"); *name;
              name++)
             json_set_string(shown, *name, json_string(source, *name));
     }
@@ -160,5 +160,26 @@ cJSON *status_blocked(const struct model *model, const char *reason, const char 
 
     json_set_integer(status, "observedGeneration", model->spec->generation);
     json_set(status, "conditions", conditions_blocked(model, reason, message, previous));
+    return status;
+}
+
+cJSON *status_cut_off(const struct model *model, const struct obstacle *obstacle, const cJSON *previous)
+{
+    cJSON *status = previous ? cJSON_Duplicate(previous, true) : cJSON_CreateObject();
+    OWNED(free) char *fraction = text_format("0/%d", cJSON_GetArraySize(json_member(status, "actions")));
+    cJSON *action = NULL;
+
+    if (json_integer(previous, "observedGeneration", -1) != model->spec->generation) {
+        json_remove(status, "desired");
+        json_remove(status, "plan");
+    }
+    cJSON_ArrayForEach (action, json_member(status, "actions")) {
+        json_set_string(action, "status", truth_names[TRUTH_UNKNOWN]);
+        json_set_string(action, "reason", obstacle->reason);
+        json_set_string(action, "message", "its cluster cannot be asked");
+        json_set_string(status, "actionsReady", fraction);
+    }
+    json_set_integer(status, "observedGeneration", model->spec->generation);
+    json_set(status, "conditions", conditions_cut_off(model, obstacle, previous));
     return status;
 }

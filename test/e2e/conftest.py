@@ -21,6 +21,12 @@ def shared_cluster(tmp_path_factory):
         yield cluster
 
 
+@pytest.fixture(scope="session")
+def targets(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("a")) as a, Cluster(tmp_path_factory.mktemp("b")) as b:
+        yield a, b
+
+
 @pytest.fixture
 def own_cluster(tmp_path):
     """For tests that would spoil a control plane for the others. Ask for it by name."""
@@ -37,11 +43,12 @@ def cluster(request):
 
 
 def forget_stacks(cluster):
-    for stack in cluster.request("GET", cluster.path("Stack"))["items"]:
-        scope, name = Scope(cluster, stack["metadata"]["namespace"]), stack["metadata"]["name"]
-        scope.patch("Stack", name, {"metadata": {"finalizers": None}})
-        if "deletionTimestamp" not in stack["metadata"]:
-            scope.delete("Stack", name)
+    for kind in ("StackSet", "Stack"):
+        for item in cluster.request("GET", cluster.path(kind))["items"]:
+            scope, name = Scope(cluster, item["metadata"]["namespace"]), item["metadata"]["name"]
+            scope.patch(kind, name, {"metadata": {"finalizers": None}})
+            if "deletionTimestamp" not in item["metadata"]:
+                scope.delete(kind, name)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from harness.stack import Stack, from_source
 
 KINDS = ["Deployment", "Service", "HorizontalPodAutoscaler", "ServiceAccount", "Pod"]
 BOOKKEEPING = (
+    "app.kubernetes.io/managed-by",
     "evenkeel.dev/",
     "meta.helm.sh/",
     "kubectl.kubernetes.io/",

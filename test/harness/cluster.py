@@ -7,6 +7,7 @@ import ssl
 import subprocess
 import tempfile
 import threading
+import time
 from pathlib import Path
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -20,7 +21,7 @@ API_VERSIONS = {
     "autoscaling/v2": "HorizontalPodAutoscaler",
     "batch/v1": "Job",
     "coordination.k8s.io/v1": "Lease",
-    "evenkeel.dev/v1": "Stack",
+    "evenkeel.dev/v1": "Stack StackSet",
     "rbac.authorization.k8s.io/v1": "ClusterRole ClusterRoleBinding Role RoleBinding",
     "storage.k8s.io/v1": "StorageClass",
     "admissionregistration.k8s.io/v1": "ValidatingWebhookConfiguration",
@@ -68,7 +69,7 @@ class Cluster:
 
     def install_crds(self):
         self.kubectl("apply", "--server-side", "-f", ROOT / "crds")
-        eventually(lambda: self.kubectl("get", "stacks", check=False).returncode == 0)
+        eventually(lambda: self.kubectl("get", "stacks,stacksets", check=False).returncode == 0)
 
     def kubectl(self, *arguments, stdin=None, check=True):
         command = [*self.prefix, "kubectl", "--kubeconfig", self.kubeconfig]
@@ -81,8 +82,10 @@ class Cluster:
         return http.client.HTTPSConnection(self.host, self.port, context=self.tls, timeout=120)
 
     def request(self, method, path, body=None, content_type="application/json", **query):
-        if not hasattr(self._local, "connection"):
+        # The server closes a connection that has been idle for long.
+        if time.monotonic() > getattr(self._local, "fresh_until", 0):
             self._local.connection = self.connect()
+        self._local.fresh_until = time.monotonic() + 30
         connection = self._local.connection
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": content_type}
         url = f"{path}?{urlencode(query)}" if query else path

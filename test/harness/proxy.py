@@ -163,6 +163,7 @@ class Relay:
         self.connections = []
         self.tunnels = []
         self.refusing = False
+        self.hanging = False
         self._silenced = set()
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -187,6 +188,8 @@ class Relay:
 
     def _serve(self, client):
         self.connections.append(client)
+        if self.hanging:
+            return
         if self.refusing:
             client.close()
             return

@@ -40,13 +40,15 @@ def from_source(source, name="main", **fields):
 
 
 class Stack:
+    kind = "Stack"
+
     def __init__(self, scope, name="app"):
         self.scope = scope
         self.name = name
 
     def apply(self, *actions, **spec):
         spec = {"serviceAccountName": "deployer", "actions": list(actions), **spec}
-        self.scope.apply(manifest("Stack", self.name, spec=spec))
+        self.scope.apply(manifest(self.kind, self.name, spec=spec))
         return self
 
     def install(self, *objects, **spec):
@@ -55,11 +57,11 @@ class Stack:
         return self
 
     def set(self, **spec):
-        self.scope.patch("Stack", self.name, {"spec": spec})
+        self.scope.patch(self.kind, self.name, {"spec": spec})
         return self
 
     def annotate(self, key, value):
-        self.scope.annotate("Stack", self.name, f"evenkeel.dev/{key}", value)
+        self.scope.annotate(self.kind, self.name, f"evenkeel.dev/{key}", value)
 
     def reconcile(self):
         """Asks for a pass, and waits until it has been made."""
@@ -68,7 +70,7 @@ class Stack:
         self.until(lambda status: status.get("lastHandledReconcile") == request)
 
     def get(self):
-        return self.scope.get("Stack", self.name)
+        return self.scope.get(self.kind, self.name)
 
     @property
     def status(self):
@@ -126,7 +128,7 @@ class Stack:
         return sorted(secret["metadata"]["name"] for secret in found)
 
     def delete(self, timeout=60, **options):
-        self.scope.delete("Stack", self.name, **options)
+        self.scope.delete(self.kind, self.name, **options)
         self.gone(timeout)
 
     def gone(self, timeout=60):

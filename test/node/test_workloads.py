@@ -4,6 +4,7 @@ import threading
 
 import pytest
 from harness import eventually
+from harness.fleet import StackSet, kubeconfig, kubeconfig_secret, new_tenant
 from harness.objects import account, binding, config_map, role
 from harness.stack import action, await_right, condition
 from harness.workloads import exec_check, exposed, running, task, web
@@ -103,7 +104,7 @@ def test_a_crashing_stateful_set_with_a_check_on_itself_recovers(ns, stack):
         return stack.apply(main, version=version, onFailure={"retryDelay": "1h"})
 
     revision("1", "2m").ready()
-    message = revision("2", "10s", first="exit 3").because("RolledBack", timeout=120)
+    message = revision("2", "20s", first="exit 3").because("RolledBack", timeout=120)
     assert "CrashLoopBackOff" in message or "Error" in message
     assert stack.actions()["main"]["status"] == "True"
 
@@ -126,6 +127,18 @@ def test_the_standby_finishes_the_update_of_a_leader_that_is_killed(node, ns, st
     assert stack.history() == [("2", "Completed"), ("1", "Completed")]
     eventually(lambda: node.fetch(address_of(ns, "web"), 80) == "2")
     node.await_operator()
+
+
+def test_a_remote_stack_runs_exec_checks_as_its_kubeconfigs_user(node, ns):
+    there, token = new_tenant(node, f"{ns.name}-there")
+    text = kubeconfig(node, token, server=f"https://{node.host}:{node.port}")
+    ns.create(kubeconfig_secret("target", text, {"role": "edge", "home": there.name}))
+
+    main = action("main", running("db", "sleep 1d"), checks=[exec_check("db", "true")])
+    agent = StackSet(ns, "agent").apply(main)
+    agent.because("Ready", timeout=120)
+    agent.delete()
+    assert not there.get("Deployment", "db")
 
 
 def test_a_check_that_cannot_be_run_is_unknown(ns, stack):

@@ -1,6 +1,7 @@
 /* Where an API server is and how to be let in: from kubeconfigs, or from inside a Pod. */
 #pragma once
 
+#include "evenkeel/base/buffer.h"
 #include "evenkeel/base/json.h"
 
 struct kube_config {
@@ -17,6 +18,10 @@ struct kube_config {
  * ~/.kube/config. `file` and `context` may be NULL. */
 MUST_USE struct error *kube_config_load(const char *file, const char *context,
                                         struct kube_config **config);
+
+/* For a kubeconfig from a Secret. One that names a command or a file is refused, since those would
+ * be the operator's. */
+MUST_USE struct error *kube_config_of_tenant(const struct buffer *text, struct kube_config **config);
 
 /* Reads the PEM that `settings` holds as base64 in "NAME-data" or in the file that "NAME" names.
  * With neither, `pem` is left alone. */

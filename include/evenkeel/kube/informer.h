@@ -5,6 +5,7 @@
  * Every function is for any thread but the I/O thread. Keys are "NAMESPACE/NAME", or "/NAME". */
 #pragma once
 
+#include "evenkeel/base/map.h"
 #include "evenkeel/kube/watcher.h"
 
 struct informer;
@@ -38,9 +39,13 @@ enum informer_state informer_state(struct informer *informer, struct error **fai
 /* A reference to the summary, for the caller to release, or NULL. */
 void *informer_get(struct informer *informer, const char *key);
 
+/* Adds a reference to each summary in a namespace, or in all for NULL, under its key. Unlike the
+ * rest, this is for the I/O thread too. */
+void informer_collect(struct informer *informer, const char *namespace, struct map *summaries);
+
 void informer_offer(struct informer *informer, const cJSON *object);
 
-/* Informers shared by all who need the same resource: started by the first, stopped by the last. */
+/* Informers shared by all who need the same resource in the same namespace: started by the first, stopped by the last. */
 struct informer_pool;
 
 struct informer_pool *informer_pool_new(struct transport *transport,

@@ -6,6 +6,11 @@
 
 #define FIELD_MANAGER "evenkeel"
 
+/* No object has this version, which is that of an empty etcd. An apply that carries it conflicts
+ * with any object that exists, and the server disregards it when it creates one. So a single
+ * request means "create, and never overwrite". */
+#define VERSION_OF_NO_OBJECT "1"
+
 #define MEDIA_JSON "application/json"
 #define MEDIA_APPLY "application/apply-patch+yaml"
 #define MEDIA_JSON_PATCH "application/json-patch+json"

@@ -44,11 +44,16 @@ void source_free(void *source);
 /* Not found is for a missing key too. */
 MUST_USE struct error *source_read(struct source *source, const struct source_reader *reader);
 
+MUST_USE struct error *source_read_secret(const struct source_reader *reader, const char *name, const char *key, struct buffer *bytes);
+
 /* Whether evenkeel-render has to turn it into objects. */
 bool source_needs_rendering(const struct source *source);
 
 /* Of the files that source_read() has found. */
 struct digest source_digest_of_files(const struct source *source);
 
-/* Of those, and of the credentials and the values. */
+/* Of the values of `valuesFrom`; empty without any. */
+struct digest source_digest_of_values(const struct source *source);
+
+/* Of all that, and of the credentials. */
 struct digest source_digest_of_all(const struct source *source);

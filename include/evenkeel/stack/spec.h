@@ -4,11 +4,10 @@
 #include "evenkeel/base/json.h"
 #include "evenkeel/base/list.h"
 #include "evenkeel/kube/resource.h"
+#include "evenkeel/runtime/owned.h"
 
-#define STACK_FINALIZER "evenkeel.dev/cleanup"
 #define STACK_DEFINITION "stacks.evenkeel.dev"
 #define ANNOTATION_APPROVED "evenkeel.dev/approved"
-#define ANNOTATION_RECONCILE "evenkeel.dev/reconcile"
 
 extern const struct resource resource_stacks;
 
@@ -27,7 +26,7 @@ enum deletion_policy {
 struct stack_spec {
     cJSON *document; /* the strings below are lent from it */
     char *owner;     /* "NAMESPACE/NAME" */
-    char *user;      /* the account, as the API server names it */
+    char *user;      /* the account, as the API server names it; NULL on another cluster */
 
     const char *namespace;
     const char *name;
@@ -41,6 +40,8 @@ struct stack_spec {
     const char *version;
     const char *account;
     const char *target_namespace;
+    const char *kubeconfig_secret; /* or NULL for this cluster */
+    const char *kubeconfig_key;
     int64_t interval_ms;
     bool suspend;
     enum adoption adopt;

@@ -3,9 +3,11 @@
 #pragma once
 
 #include "evenkeel/job/depot.h"
+#include "evenkeel/kube/cluster.h"
 #include "evenkeel/kube/discovery.h"
 #include "evenkeel/kube/informer.h"
 #include "evenkeel/payload/builder.h"
+#include "evenkeel/runtime/owned.h"
 #include "evenkeel/runtime/pool.h"
 #include "evenkeel/stack/inbox.h"
 #include "evenkeel/stack/plan.h"
@@ -15,8 +17,7 @@
 /* Shared by all Stacks. */
 struct services {
     struct client client; /* as the operator */
-    struct discovery *discovery;
-    struct informer_pool *informers;
+    struct clusters *clusters;
     struct inbox *inbox;
     struct pool *exec_checks; /* apart, since it is these that hang */
     struct pool *object_checks;
@@ -39,6 +40,8 @@ struct resolver {
 struct stack {
     const struct services *services;
     char *owner; /* "NAMESPACE/NAME" */
+    struct cluster *cluster; /* NULL because of `kubeconfig_error` */
+    struct error *kubeconfig_error;
     struct model model;
     struct store store;
     struct event_recorder events;
@@ -47,7 +50,7 @@ struct stack {
     int64_t interval_ms; /* when the current interval began */
     struct resolver resolver;
 
-    struct map watches; /* by "GROUP/Kind"; see observe.c */
+    struct map watches; /* by "GROUP/Kind" or "GROUP/Kind/NAMESPACE"; see observe.c */
     unsigned sweep;
     int64_t rebind_ms; /* when to ask again for a kind that cannot be watched */
 
@@ -104,15 +107,20 @@ void stack_send_notices(struct stack *stack);
 MUST_USE struct error *stack_report(struct stack *stack, const struct plan *plan);
 MUST_USE struct error *stack_report_blocked(struct stack *stack, const char *reason,
                                             const char *message);
+MUST_USE struct error *stack_report_cut_off(struct stack *stack, const struct obstacle *obstacle);
 
 /* finalize.c */
 MUST_USE struct error *stack_add_finalizer(struct stack *stack);
 MUST_USE struct error *stack_note_circumstances(struct stack *stack);
 MUST_USE struct error *stack_finalize(struct stack *stack);
 
-/* For everything about its objects. */
+/* target.c. The first finds the Stack's cluster, or notes what is wrong with its kubeconfig. While
+ * the second says that it is down, it sets `obstacle`. The others need a cluster. */
+MUST_USE struct error *stack_aim(struct stack *stack);
+enum reach stack_reach(const struct stack *stack, struct obstacle *obstacle);
 struct client stack_account(const struct stack *stack);
 struct discovery *stack_discovery(const struct stack *stack);
 
+struct event_subject stack_subject(const struct stack *stack);
 char *stack_path(const struct stack *stack);
 void stack_read_clocks(struct stack *stack);

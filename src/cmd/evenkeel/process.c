@@ -15,6 +15,7 @@
 #include "evenkeel/runtime/server.h"
 #include "evenkeel/stack/operator.h"
 #include "evenkeel/stack/spec.h"
+#include "evenkeel/stackset/operator.h"
 #include "evenkeel/version.h"
 
 #include <pthread.h>
@@ -147,6 +148,7 @@ static struct error *lead(struct process *process)
 {
     struct stack_operator *stacks =
         stack_operator_start(process->transport, process->nats, process->options->workers);
+    struct stack_set_operator *sets = stack_set_operator_start(process->transport);
 
     set_phase(process, stacks, NULL);
     LOG(LOG_INFO, "started", "version", EVENKEEL_VERSION);
@@ -157,6 +159,7 @@ static struct error *lead(struct process *process)
     transport_close_after(process->transport, lost ? 0 : GRACE_MS);
     LOG(LOG_INFO, "stopping");
     set_phase(process, NULL, "stopping");
+    stack_set_operator_stop(sets);
     stack_operator_stop(stacks);
     return lost ? error_new("lost the Lease") : NULL;
 }

@@ -1,0 +1,152 @@
+#include "evenkeel/stackset/member.h"
+
+#include "evenkeel/base/clock.h"
+#include "evenkeel/base/text.h"
+#include "evenkeel/payload/marks.h"
+#include "evenkeel/runtime/owned.h"
+#include "evenkeel/stack/model.h"
+#include "evenkeel/stack/spec.h"
+#include "evenkeel/stackset/template.h"
+
+#include <string.h>
+
+const struct resource resource_stack_sets = {"evenkeel.dev/v1", "StackSet", "stacksets", true, true};
+
+static void keep(cJSON *summary, const char *name, const cJSON *value)
+{
+    if (value)
+        json_set(summary, name, cJSON_Duplicate(value, true));
+}
+
+void *member_summarize(const struct resource *resource, const cJSON *stack)
+{
+    static const char *const kept[][2] = {
+        {"name", "metadata.name"},
+        {"uid", "metadata.uid"},
+        {"generation", "metadata.generation"},
+        {"deleting", "metadata.deletionTimestamp"},
+        {"suspend", "spec.suspend"},
+        {"pinned", "spec.pinnedDigest"},
+        {"policy", "spec.deletionPolicy"},
+        {"observed", "status.observedGeneration"},
+        {"desired", "status.desired"},
+        {"completed", "status.completed.digest"},
+    };
+    const cJSON *status = json_member(stack, "status");
+    OWNED(cJSON_Delete) cJSON *summary = cJSON_CreateObject();
+
+    (void)resource;
+    for (size_t i = 0; i < ARRAY_SIZE(kept); i++)
+        keep(summary, kept[i][0], json_get(stack, kept[i][1]));
+    keep(summary, "ready", conditions_find(status, "Ready"));
+    keep(summary, "newest", cJSON_GetArrayItem(json_member(status, "history"), 0));
+    json_set_string(summary, "set", object_label(stack, LABEL_STACK_SET));
+    json_set_string(summary, "cluster", object_annotation(stack, ANNOTATION_CLUSTER));
+    json_set_string(summary, "template", object_annotation(stack, ANNOTATION_TEMPLATE));
+    json_set_string(summary, "approved", object_annotation(stack, ANNOTATION_APPROVED));
+
+    OWNED(free) char *text = json_print(summary);
+    return memcpy(shared_new(strlen(text) + 1), text, strlen(text));
+}
+
+static bool is_current(const struct member *member)
+{
+    const cJSON *stack = member->stack;
+
+    return stack && !json_member(stack, "deleting") &&
+           text_equal(json_string(stack, "template"), member->template.text) &&
+           json_integer(stack, "observed", -1) == json_integer(stack, "generation", 0);
+}
+
+const char *member_reason(const struct member *member)
+{
+    if (member->problem)
+        return "InvalidTemplate";
+    return is_current(member) ? text_or(json_string(member->stack, "ready.reason"), "Pending") : "Pending";
+}
+
+const char *member_message(const struct member *member)
+{
+    if (member->problem)
+        return member->problem;
+    if (member->standing == STANDING_AWAITING)
+        return "waits for its turn";
+    return is_current(member) ? text_or(json_string(member->stack, "ready.message"), "") : "its Stack has not reported yet";
+}
+
+static bool desires(const cJSON *stack, const char *path)
+{
+    const char *desired = json_string(stack, "desired.digest");
+
+    return desired && text_equal(desired, json_string(stack, path));
+}
+
+bool member_wants_approval(const struct member *member)
+{
+    return text_equal(member_reason(member), "AwaitingApproval") && json_member(member->stack, "desired") &&
+           !desires(member->stack, "approved");
+}
+
+static enum standing standing_of(const struct member *member)
+{
+    const cJSON *stack = member->stack;
+    const char *reason = member_reason(member);
+    bool has_arrived = desires(stack, "completed") && !text_equal(json_string(stack, "newest.state"), "Partial");
+    bool has_begun = !has_arrived && (desires(stack, "approved") || desires(stack, "newest.digest"));
+
+    if (member->problem || !is_current(member))
+        return member->problem ? STANDING_INVALID : STANDING_CHANGING;
+    if (json_bool(stack, "suspend", false) || !text_is_empty(json_string(stack, "pinned")))
+        return STANDING_EXEMPT;
+
+    /* An entry keeps the message of a failure until an attempt completes. */
+    if (text_equal(reason, "PreflightFailed") ||
+        (!has_arrived && desires(stack, "newest.digest") && json_string(stack, "newest.message")))
+        return STANDING_FAILED;
+
+    /* One that goes offline in the middle of an update may have done so because of it. */
+    if (has_begun)
+        return STANDING_UPDATING;
+    if (text_is_one_of(reason, CHOICES("ClusterUnreachable", "InvalidKubeconfig")))
+        return STANDING_UNREACHABLE;
+    if (member_wants_approval(member))
+        return STANDING_AWAITING;
+    if (text_is_one_of(reason, CHOICES("Preflight", REASON_RESOLVING)))
+        return STANDING_CHANGING;
+    return text_equal(json_string(stack, "ready.status"), "True") ? STANDING_READY : STANDING_UNHEALTHY;
+}
+
+static char *common_sources(const cJSON *stack, const cJSON *template)
+{
+    struct buffer text = {0};
+    const cJSON *source = NULL;
+
+    cJSON_ArrayForEach (source, json_get(stack, "desired.sources")) {
+        const char *name = text_or(json_string(source, "action"), "");
+        const cJSON *action = json_find(json_member(template, "actions"), "name", name);
+
+        if (!template_varies(json_member(action, "source")))
+            buffer_printf(&text, "%s%s ", text_or(json_string(source, "digest"), ""), text_or(json_string(source, "commit"), ""));
+        if (!template_varies(json_get(action, "helm.valuesFrom")))
+            buffer_printf(&text, "%s ", text_or(json_string(source, "values"), ""));
+    }
+    return buffer_take(&text);
+}
+
+void member_assess(struct member *member, const cJSON *template)
+{
+    member->standing = standing_of(member);
+    text_replace(&member->sources, common_sources(member->stack, template));
+    timestamp_parse(json_string(member->stack, "ready.lastTransitionTime"), &member->ready_since_ms);
+}
+
+void member_free(void *pointer)
+{
+    struct member *member = pointer;
+
+    free(member->name);
+    free(member->problem);
+    cJSON_Delete(member->stack);
+    free(member->sources);
+    free(member);
+}
