@@ -1,6 +1,7 @@
 project(
   'evenkeel',
   'c',
+  version: '0.1.0',
   meson_version: '>= 0.61',
   default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
 )
@@ -45,6 +46,7 @@ sources = files(
   'src/base/websockets.c',
   'src/base/yaml.c',
   'src/base/yaml_scalar.c',
+  'src/base/yaml_text.c',
 
   'src/kube/access.c',
   'src/kube/api_error.c',
@@ -215,6 +217,35 @@ executable(
   dependencies: render,
   install: true,
 )
+
+plugin_sources = files(
+  'src/plugin/apply.c',
+  'src/plugin/bundle.c',
+  'src/plugin/commands.c',
+  'src/plugin/complete.c',
+  'src/plugin/controls.c',
+  'src/plugin/diff.c',
+  'src/plugin/follow.c',
+  'src/plugin/invocation.c',
+  'src/plugin/outcome.c',
+  'src/plugin/outline.c',
+  'src/plugin/screen.c',
+  'src/plugin/session.c',
+  'src/plugin/view.c',
+)
+plugin = static_library('evenkeel-plugin', plugin_sources, c_args: strict, dependencies: render)
+
+foreach name : ['kubectl-evenkeel', 'kubectl_complete-evenkeel']
+  executable(
+    name,
+    'src/cmd/kubectl-evenkeel/main.c',
+    c_args: strict,
+    link_with: plugin,
+    dependencies: render,
+    install: true,
+  )
+endforeach
+install_man('docs/kubectl-evenkeel.1')
 
 if get_option('tests')
   subdir('test/unit')

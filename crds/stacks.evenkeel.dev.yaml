@@ -362,13 +362,13 @@ spec:
                               namespace. A change to it is acted on at once.
                             type: object
                             required: [name]
-                            properties: &reference
-                              name:
+                            properties:
+                              name: &sourceName
                                 description: Its name.
                                 type: string
                                 maxLength: 253
                                 pattern: *subdomain
-                              key:
+                              key: &sourceKey
                                 description: The one key to read. Unset, every key is read.
                                 type: string
                                 maxLength: 253
@@ -376,7 +376,19 @@ spec:
                             description: As configMap, from a Secret.
                             type: object
                             required: [name]
-                            properties: *reference
+                            x-kubernetes-validations:
+                              - rule: '!has(self.parts) || has(self.key)'
+                                message: parts needs a key
+                            properties:
+                              name: *sourceName
+                              key: *sourceKey
+                              parts:
+                                description: >-
+                                  For a value too large for one Secret: it goes on under the same key
+                                  in the Secrets NAME-2, NAME-3 and so on, up to this number.
+                                type: integer
+                                minimum: 1
+                                maximum: 342
                           http:
                             description: A manifest or a tar.gz at a URL.
                             type: object
@@ -554,6 +566,12 @@ spec:
                 lastHandledReconcile:
                   description: The last value of evenkeel.dev/reconcile that was acted on.
                   type: string
+                lastHandledRefresh:
+                  description: The last value of evenkeel.dev/refresh after which the sources were resolved.
+                  type: string
+                refreshing:
+                  description: Whether a newer one is being worked on.
+                  type: boolean
                 desired:
                   description: The revision that the spec asks for. Absent while it cannot be resolved.
                   type: object
@@ -574,7 +592,7 @@ spec:
                           digest: {type: string, description: 'Of its content, or of its OCI manifest.'}
                           commit: {type: string, description: Of a Git source.}
                           version: {type: string, description: Of a chart source.}
-                          values: {type: string, description: The digest of what valuesFrom holds.}
+                          values: {type: string, description: A hash for each entry of valuesFrom.}
                 completed:
                   description: The last revision that completed.
                   type: object

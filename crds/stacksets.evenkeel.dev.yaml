@@ -111,6 +111,7 @@ spec:
               properties:
                 observedGeneration: {type: integer, format: int64, description: The generation that this status is about.}
                 lastHandledReconcile: {type: string, description: The last value of evenkeel.dev/reconcile that was handed to the members.}
+                lastHandledRefresh: {type: string, description: The same for evenkeel.dev/refresh.}
                 members: {type: integer, description: The clusters that are selected.}
                 ready: {type: integer, description: Those that are Ready.}
                 updating: {type: integer, description: Those that are approved and have not completed.}

@@ -24,7 +24,7 @@ void operation_ask(struct operation *operation, struct request *request, continu
 
 enum detail operation_detail(const struct operation *operation)
 {
-    return operation->rules->health ? DETAIL_FULL : DETAIL_METADATA;
+    return operation->rules->health || operation->keeps_answer ? DETAIL_FULL : DETAIL_METADATA;
 }
 
 const char *operation_condition(const struct operation *operation)
@@ -42,6 +42,8 @@ void operation_conclude(struct operation *operation, struct error **error, cJSON
     if (outcome->error)
         return;
     outcome->seen = observation_new(operation->resource, *answer);
+    if (operation->keeps_answer)
+        outcome->answer = cJSON_Duplicate(*answer, true);
     if (operation->informer && outcome->seen->labelled && operation->verb != VERB_DRY_RUN)
         informer_offer(operation->informer, *answer);
 }
@@ -126,6 +128,7 @@ void outcome_done(struct outcome *outcome)
 {
     error_free(outcome->error);
     shared_release(outcome->seen);
+    cJSON_Delete(outcome->answer);
     free(outcome->trouble);
     *outcome = (struct outcome){0};
 }

@@ -58,6 +58,11 @@ struct error *file_read(const char *path, struct buffer *contents)
     return file_read_up_to(path, READ_LIMIT, contents);
 }
 
+struct error *file_read_input(size_t limit, struct buffer *contents)
+{
+    return error_wrap(read_to_end(STDIN_FILENO, limit, HOUR_MS, contents), "standard input");
+}
+
 void file_make_parents(const char *path)
 {
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
@@ -136,7 +141,7 @@ static struct error *collect(pid_t child, int descriptor, int64_t timeout_ms, st
     if (WIFSIGNALED(status))
         return error_new("killed by signal %d", WTERMSIG(status));
     if (WEXITSTATUS(status) != 0)
-        return error_new("exit status %d", WEXITSTATUS(status));
+        return error_with_code(WEXITSTATUS(status), "exit status %d", WEXITSTATUS(status));
     return NULL;
 }
 

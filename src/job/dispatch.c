@@ -48,7 +48,8 @@ static struct error *issue_again(struct dispatch *dispatch)
         js_GetConsumerInfo(&info, dispatch->link.stream, NATS_STREAM, NATS_CONSUMER, NULL, NULL),
         "ask for workers"));
 
-    bool deserted = info->NumWaiting == 0 && info->NumAckPending == 0 && info->NumPending > 0;
+    bool deserted = info->NumWaiting == 0 && (info->NumPending > 0 || info->NumAckPending > 0) &&
+ clock_steady_ms() - nats_last_heard_ms(dispatch->nats, false) >= SILENCE_MS;
     bool backlog = info->NumPending > 0;
     jsConsumerInfo_Destroy(info);
     if (deserted)
@@ -119,6 +120,7 @@ static struct error *see_through(struct dispatch *dispatch, struct patience pati
         if (!request && !silent)
             continue;
         TRY(request ? serve(dispatch, request) : issue_again(dispatch));
+        nats_last_heard_ms(dispatch->nats, request != NULL);
         heard_ms = clock_steady_ms();
     }
     return error_wrap(parcel_open(dispatch->result), "the worker's result");

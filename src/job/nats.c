@@ -20,6 +20,7 @@ struct nats {
     natsOptions *settings;
     pthread_mutex_t mutex;
     struct nats_link link;
+    _Atomic int64_t heard_ms;
 };
 
 bool nats_take_option(struct nats_options *options, int option, const char *value)
@@ -145,6 +146,13 @@ struct error *nats_prepare(struct nats *nats, struct nats_link *link)
         js_GetConsumerInfo(&info, link->stream, NATS_STREAM, NATS_CONSUMER, NULL, NULL);
     jsConsumerInfo_Destroy(info);
     return status == NATS_OK ? NULL : make_queue(link->stream);
+}
+
+int64_t nats_last_heard_ms(struct nats *nats, bool heard)
+{
+    if (heard)
+        nats->heard_ms = clock_steady_ms();
+    return nats->heard_ms;
 }
 
 size_t nats_piece_size(struct nats_link link)

@@ -156,7 +156,9 @@ static struct error *select_context(const cJSON *merged, const char *name,
         return error_new("context \"%s\": there is no cluster \"%s\"", name, cluster_name);
     if (!user && *user_name)
         return error_new("context \"%s\": there is no user \"%s\"", name, user_name);
-    return error_wrap(config_new(cluster, user, config), "context \"%s\"", name);
+    TRY(error_wrap(config_new(cluster, user, config), "context \"%s\"", name));
+    (*config)->namespace = copy_setting(context, "namespace");
+    return NULL;
 }
 
 static struct error *load_in_cluster(const char *host, struct kube_config **config)
@@ -174,7 +176,8 @@ static struct error *load_in_cluster(const char *host, struct kube_config **conf
     json_set_string(user, "tokenFile", POD_ACCOUNT "/token");
     TRY(error_wrap(config_new(cluster, user, config), "in-cluster configuration"));
     error_free(file_read(POD_ACCOUNT "/namespace", &namespace));
-    (*config)->pod_namespace = buffer_take(&namespace);
+    (*config)->namespace = buffer_take(&namespace);
+    (*config)->in_pod = true;
     return NULL;
 }
 
@@ -253,7 +256,7 @@ void kube_config_free(struct kube_config *config)
     free(config->ca_pem);
     free(config->tls_server_name);
     free(config->proxy_url);
-    free(config->pod_namespace);
+    free(config->namespace);
     cJSON_Delete(config->user);
     free(config);
 }

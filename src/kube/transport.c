@@ -243,6 +243,10 @@ static void set_options(struct call *call, CURL *easy)
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_PIPEWAIT, 1L); /* share the connection that is being opened */
     curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)(16 * KIB));
+
+    /* A fleet has hundreds of watches, and each would keep 16 KiB. */
+    if (call->handler.received && transport_is_remote(call->transport))
+        curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)(2 * KIB));
 }
 
 static void send_call(void *context)

@@ -3,6 +3,8 @@
 #include "evenkeel/base/pointer.h"
 #include "evenkeel/base/text.h"
 
+#include <string.h>
+
 static void find_below(const cJSON *first, const cJSON *second, const char *pointer,
                        cJSON *pointers)
 {
@@ -37,6 +39,45 @@ void generated_find(const cJSON *first, const cJSON *second, cJSON *pointers)
     find_below(first, second, "", pointers);
 }
 
+static bool has_equal(const cJSON *array, const cJSON *value)
+{
+    const cJSON *element = NULL;
+
+    cJSON_ArrayForEach (element, array)
+        if (cJSON_Compare(element, value, true))
+            return true;
+    return false;
+}
+
+/* Whether both are "--flag=...". */
+static bool set_the_same_flag(const char *a, const char *b)
+{
+    size_t length = a ? strcspn(a, "=") : 0;
+
+    return a && b && a[0] == '-' && a[length] == '=' && strncmp(a, b, length + 1) == 0;
+}
+
+/* A new revision may move an element. It is known by its name, its flag or the one before it, and by
+ * its position only in an array that has kept its length. */
+static const cJSON *counterpart(const cJSON *array, const char *segment, const cJSON *earlier)
+{
+    const cJSON *element = pointer_step(array, segment);
+    const cJSON *other = NULL;
+
+    if (!element || !cJSON_IsArray(earlier))
+        return NULL;
+    if (json_string(element, "name"))
+        return json_find(earlier, "name", json_string(element, "name"));
+    cJSON_ArrayForEach (other, earlier)
+        if (set_the_same_flag(cJSON_GetStringValue(element), cJSON_GetStringValue(other)) && !has_equal(array, other))
+            return other;
+    cJSON_ArrayForEach (other, earlier)
+        if (element != array->child && other->next && cJSON_Compare(other, element->prev, true) && !has_equal(array, other->next))
+            return other->next;
+    other = cJSON_GetArraySize(array) == cJSON_GetArraySize(earlier) ? pointer_step(earlier, segment) : NULL;
+    return other && !has_equal(array, other) ? other : NULL;
+}
+
 bool generated_keep(cJSON *object, const cJSON *earlier, const char *pointer)
 {
     const char *rest = pointer;
@@ -44,11 +85,9 @@ bool generated_keep(cJSON *object, const cJSON *earlier, const char *pointer)
 
     while (own && earlier && *rest == '/') {
         OWNED(free) char *segment = pointer_next(&rest);
-        const char *name =
-            cJSON_IsArray(own) ? json_string(pointer_step(own, segment), "name") : NULL;
 
+        earlier = cJSON_IsArray(own) ? counterpart(own, segment, earlier) : json_member(earlier, segment);
         own = pointer_step(own, segment);
-        earlier = name ? json_find(earlier, "name", name) : pointer_step(earlier, segment);
     }
     if (!own || !earlier)
         return false;

@@ -82,13 +82,25 @@ static struct error *inspect_folder(const char *folder, struct map *visited)
                       "%s", tree_name(path));
 }
 
+/* kustomize quotes whole objects, and the literals of a secretGenerator. */
+static struct error *without_quotations(struct error *error)
+{
+    for (const char *const *lead = CHOICES("literal sources", "env source", "{", "map[", "apiVersion: "); error && *lead; lead++) {
+        const char *found = strstr(error->message, *lead);
+
+        if (found)
+            text_replace(&error->message, text_format("%.*s... (the rest may quote a Secret)", (int)(found - error->message), error->message));
+    }
+    return error;
+}
+
 static struct error *build(const char *folder, struct buffer *output)
 {
     OWNED(tool_done) struct tool tool = {.confined = true};
 
     tool_add_all(&tool, CHOICES("kustomize", "build"));
     tool_add(&tool, "./%s", folder);
-    return tool_run(&tool, output);
+    return without_quotations(tool_run(&tool, output));
 }
 
 struct error *kustomize_build(const char *folder, struct objects *objects)

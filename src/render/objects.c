@@ -87,7 +87,7 @@ static struct error *read_file(struct objects *objects, const char *path)
     return objects_read(objects, tree_name(path), &bytes, true);
 }
 
-static bool is_manifest(const char *path)
+bool objects_is_manifest(const char *path)
 {
     const char *extension = text_or(strrchr(path, '.'), "");
 
@@ -110,7 +110,7 @@ static struct error *read_folder(struct objects *objects, const char *folder,
     LIST_FOREACH (char, path, &paths) {
         if (tree_is_folder(path))
             TRY(read_folder(objects, path, every_one_of, visited));
-        else if (is_manifest(path) && !map_has(every_one_of, path))
+        else if (objects_is_manifest(path) && !map_has(every_one_of, path))
             TRY(read_file(objects, path));
     }
     return NULL;

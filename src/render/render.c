@@ -68,6 +68,15 @@ static cJSON *normal_form_of(const struct rendered *rendered, char **key)
     return object;
 }
 
+static void note_default_values(struct render *render)
+{
+    OWNED(free) char *path = text_format("%s/values.yaml", render->place);
+    OWNED(buffer_done) struct buffer text = {0};
+
+    error_free(file_read(path, &text));
+    error_free(secrecy_note_values(&render->secrets, buffer_text(&text), true));
+}
+
 static struct error *render_chart(struct render *render, cJSON *head)
 {
     const cJSON *values = NULL;
@@ -78,6 +87,8 @@ static struct error *render_chart(struct render *render, cJSON *head)
                                            text_or(json_string(values, "text"), ""),
                                            json_bool(values, "secret", false)),
                        "%s", text_or(json_string(values, "place"), "values")));
+    if (json_bool(render->order, "secret", false))
+        note_default_values(render);
     json_set(head, "chart", cJSON_CreateTrue());
     TRY(helm_render(render->place, render->helm, &render->objects,
                     cJSON_AddArrayToObject(head, "leftOut")));

@@ -125,3 +125,8 @@ bool fate_is_depended_on(struct model *model, const struct revision *wanted, con
             return true;
     return text_equal(key, home) || text_equal(key_name(key), STACK_DEFINITION);
 }
+
+bool fate_would_prune(const char *key, const struct observation *live)
+{
+    return live->prune == PRUNE_ALLOWED || (live->prune == PRUNE_UNSAID && !kind_is(kind_rules_for(key), KIND_PROTECTED));
+}

@@ -102,6 +102,7 @@ static struct error *add_files(struct parcel *job, cJSON *head, const struct sou
         return parcel_add_body_of(job, source->download);
     }
     json_set(head, "everyFile", cJSON_CreateTrue());
+    json_set(head, "secret", cJSON_CreateBool(json_get(source->action, "source.secret") != NULL));
     LIST_FOREACH (struct source_file, file, &source->files)
         TRY(parcel_add_file(job, head, file->name, &file->bytes));
     cJSON_ArrayForEach (object, json_get(source->action, "source.objects"))
@@ -133,7 +134,7 @@ static struct error *is_upgrade(const struct stack *stack, const char *name, boo
 
 /* Whether it is a chart shows only once it is unpacked, so every render is told what a chart needs.
  */
-static struct error *order_render(struct stack *stack, const struct source *source, const char *key)
+struct error *stack_render_job(struct stack *stack, const struct source *source, struct parcel **out)
 {
     const struct stack_spec *spec = stack->model.spec;
     OWNED(cJSON_Delete) cJSON *head = render_settings(source, spec);
@@ -146,7 +147,7 @@ static struct error *order_render(struct stack *stack, const struct source *sour
     TRY(parcel_new(&job));
     TRY(add_files(job, head, source));
     TRY(parcel_seal(job, TAKE(head)));
-    depot_order_render(stack->services->depot, key, TAKE(job));
+    *out = TAKE(job);
     return NULL;
 }
 
@@ -159,5 +160,11 @@ struct error *stack_render(struct stack *stack, struct source *source)
     bool due = false;
 
     TRY(collect(stack, key, stack->resolver.failed_ms, &source->rendered, &due));
-    return due ? order_render(stack, source, key) : NULL;
+    if (!due)
+        return NULL;
+
+    struct parcel *job = NULL;
+    TRY(stack_render_job(stack, source, &job));
+    depot_order_render(stack->services->depot, key, job);
+    return NULL;
 }

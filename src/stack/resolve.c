@@ -89,10 +89,12 @@ static void set_freshness(struct resolution *resolution, const struct digest *wi
     char *text =
         text_format("%s %d %s", wishes->text, spec->suspend, text_or(spec->reconcile_request, ""));
     uint64_t request = hash_of_text(text);
+    uint64_t refresh = hash_of_text(text_or(spec->refresh_request, ""));
+    bool is_urgent = request != resolver->request || refresh != resolver->refresh;
 
     resolution->is_new_request = request != resolver->request;
-    if (resolution->is_new_request) {
-        resolver->not_before_ms = resolver->request == 0 ? now_ms - NEWCOMER_LEEWAY_MS : now_ms;
+    if (is_urgent) {
+        resolver->not_before_ms = resolver->request == 0 && !spec->refresh_request ? now_ms - NEWCOMER_LEEWAY_MS : now_ms;
         resolver->failures = 0;
     } else if (resolver->retry_ms != 0 && now_ms >= resolver->retry_ms) {
         resolver->not_before_ms = MAX(resolver->not_before_ms, resolver->failed_ms);
@@ -100,9 +102,10 @@ static void set_freshness(struct resolution *resolution, const struct digest *wi
         resolver->not_before_ms =
             MAX(resolver->not_before_ms, now_ms - spec->interval_ms / INTERVAL_LEEWAY_DIVISOR);
     }
-    if (resolution->is_new_request || now_ms >= resolver->retry_ms)
+    if (is_urgent || now_ms >= resolver->retry_ms)
         resolver->retry_ms = 0;
     resolver->request = request;
+    resolver->refresh = refresh;
     resolver->interval_ms = stack->interval_ms;
 }
 
@@ -110,6 +113,7 @@ static void summarize(struct resolution *resolution, struct source *source)
 {
     const cJSON *resolved =
         source->download ? json_member(source->download->head, "resolved") : NULL;
+    OWNED(free) char *values = source_digests_of_values(source);
 
     if (!source->origin && !source_needs_rendering(source))
         return;
@@ -119,7 +123,7 @@ static void summarize(struct resolution *resolution, struct source *source)
         json_set_string(source->summary, "digest", source_digest_of_files(source).text);
     for (const char *const *name = CHOICES("digest", "commit", "version"); *name; name++)
         json_set_string(source->summary, *name, json_string(resolved, *name));
-    json_set_string(source->summary, "values", source_digest_of_values(source).text);
+    json_set_string(source->summary, "values", values);
     if (source_needs_rendering(source))
         json_set_string(source->summary, "input",
                         source_render_input(source, resolution->stack->model.spec).text);
@@ -399,6 +403,7 @@ static struct error *resolve(struct stack *stack, const cJSON *actions)
 struct error *stack_resolve(struct stack *stack, cJSON *document)
 {
     TRY(resolve(stack, json_get(document, "spec.actions")));
+    stack->model.refreshing = stack->resolver.waiting;
     stack_drop_unused_orders(stack);
     return NULL;
 }

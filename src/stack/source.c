@@ -6,6 +6,7 @@
 #include "evenkeel/payload/key.h"
 #include "evenkeel/payload/manifest.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #define DEFAULT_VALUES_KEY "values.yaml"
@@ -30,7 +31,7 @@ struct source *source_new(const cJSON *action)
     return source;
 }
 
-static void file_free(void *pointer)
+void source_file_free(void *pointer)
 {
     struct source_file *file = pointer;
 
@@ -42,7 +43,7 @@ static void file_free(void *pointer)
 
 static void files_done(struct list *files)
 {
-    list_clear(files, file_free);
+    list_clear(files, source_file_free);
 }
 DEFINE_OWNED_VALUE(files_done)
 
@@ -101,7 +102,8 @@ static struct error *read_files(const struct source_reader *reader, struct refer
     OWNED(free) char *path = resource_path(from.resource, namespace, from.name);
     OWNED(cJSON_Delete) cJSON *object = NULL;
 
-    inbox_follow_source(reader->inbox, reader->spec->owner, key);
+    if (reader->inbox)
+        inbox_follow_source(reader->inbox, reader->spec->owner, key);
 
     OWNED(error_free) struct error *error = client_get(reader->client, path, DETAIL_FULL, &object);
     if (api_is_not_found(error))
@@ -126,6 +128,11 @@ struct error *source_read_secret(const struct source_reader *reader, const char 
     return NULL;
 }
 
+char *source_part_name(const char *name, size_t part)
+{
+    return part == 0 ? text_copy(name) : text_format("%s-%zu", name, part + 1);
+}
+
 static struct error *read_manifests(struct source *source, const struct source_reader *reader)
 {
     const cJSON *secret = settings_of(source, "secret");
@@ -137,7 +144,13 @@ static struct error *read_manifests(struct source *source, const struct source_r
     if (!settings)
         return NULL;
     source->origin = text_format("%s %s", from.resource->kind, from.name);
-    return read_files(reader, from, &source->files);
+    TRY(read_files(reader, from, &source->files));
+    for (int64_t part = 1; from.key && part < json_integer(settings, "parts", 1); part++) {
+        OWNED(free) char *name = source_part_name(from.name, (size_t)part);
+
+        TRY(source_read_secret(reader, name, from.key, &((struct source_file *)source->files.items[0])->bytes));
+    }
+    return NULL;
 }
 
 static struct error *read_credentials(struct source *source, const struct source_reader *reader)
@@ -231,14 +244,14 @@ struct digest source_digest_of_files(const struct source *source)
     return digest_of(listing.data, listing.length);
 }
 
-struct digest source_digest_of_values(const struct source *source)
+char *source_digests_of_values(const struct source *source)
 {
     int count = cJSON_GetArraySize(json_get(source->action, "helm.valuesFrom"));
-    OWNED(buffer_done) struct buffer all = {0};
+    struct buffer all = {0};
 
     for (int i = 0; i < count; i++)
-        buffer_printf(&all, "%s%c", text_or(json_string(cJSON_GetArrayItem(source->values, i), "text"), ""), '\0');
-    return count > 0 ? digest_of(all.data, all.length) : (struct digest){0};
+        buffer_printf(&all, "%s%016" PRIx64, i > 0 ? " " : "", hash_of_text(text_or(json_string(cJSON_GetArrayItem(source->values, i), "text"), "")));
+    return buffer_take(&all);
 }
 
 struct digest source_digest_of_all(const struct source *source)

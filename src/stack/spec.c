@@ -61,6 +61,7 @@ static void read_metadata(struct stack_spec *spec)
     spec->deleting = json_string(metadata, "deletionTimestamp") != NULL;
     spec->approved = object_annotation(spec->document, ANNOTATION_APPROVED);
     spec->reconcile_request = object_annotation(spec->document, ANNOTATION_RECONCILE);
+    spec->refresh_request = object_annotation(spec->document, ANNOTATION_REFRESH);
     spec->has_finalizer = owned_has_finalizer(spec->document);
 }
 
@@ -113,11 +114,11 @@ uint64_t spec_trigger(const cJSON *stack)
 {
     OWNED(free)
     char *text =
-        text_format("%s %" PRId64 " %d %s %s %s", text_or(json_string(stack, "metadata.uid"), ""),
+        text_format("%s %" PRId64 " %d %s %s %s %s", text_or(json_string(stack, "metadata.uid"), ""),
                     json_integer(stack, "metadata.generation", 0), owned_has_finalizer(stack),
                     text_or(json_string(stack, "metadata.deletionTimestamp"), "-"),
                     text_or(object_annotation(stack, ANNOTATION_APPROVED), "-"),
-                    text_or(object_annotation(stack, ANNOTATION_RECONCILE), "-"));
+                    text_or(object_annotation(stack, ANNOTATION_RECONCILE), "-"), text_or(object_annotation(stack, ANNOTATION_REFRESH), "-"));
 
     return hash_of_text(text);
 }

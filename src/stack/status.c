@@ -1,6 +1,7 @@
 #include "evenkeel/stack/status.h"
 
 #include "evenkeel/base/text.h"
+#include "evenkeel/stack/fate.h"
 #include "evenkeel/stack/transition.h"
 
 /* Thousands of objects may be concerned, and a status has to stay small. */
@@ -77,8 +78,7 @@ static bool would_be_deleted(struct model *model, const char *key)
 {
     const struct observation *live = model_object(model, key)->live;
 
-    return live && !live->held && live->prune != PRUNE_FORBIDDEN &&
-           (live->prune == PRUNE_ALLOWED || !kind_is(kind_rules_for(key), KIND_PROTECTED));
+    return live && !live->held && fate_would_prune(key, live);
 }
 
 static void add_plan(cJSON *status, struct model *model)
@@ -129,6 +129,29 @@ static void add_next_attempt(cJSON *status, const struct model *model)
         json_set_string(status, "nextAttemptTime", timestamp_of(wall_ms).text);
 }
 
+/* An echo says that the status is about the sources as they were after the request, or later. */
+static void answer_refresh(cJSON *status, const struct model *model, const cJSON *previous)
+{
+    const char *handled = json_string(previous, "lastHandledRefresh");
+    const char *request = model->spec->refresh_request;
+    bool pending = model->refreshing && request && !text_equal(request, handled);
+
+    json_set_string(status, "lastHandledRefresh", pending ? handled : request);
+    if (pending)
+        json_set(status, "refreshing", cJSON_CreateTrue());
+}
+
+/* Nothing is being looked at, and the status says why. */
+static cJSON *copy_as_it_stands(const struct model *model, const cJSON *previous)
+{
+    cJSON *status = previous ? cJSON_Duplicate(previous, true) : cJSON_CreateObject();
+
+    json_remove(status, "refreshing");
+    json_set_string(status, "lastHandledRefresh", model->spec->refresh_request);
+    json_set_integer(status, "observedGeneration", model->spec->generation);
+    return status;
+}
+
 cJSON *status_build(struct model *model, const struct plan *plan, const cJSON *previous)
 {
     const struct ledger *ledger = model->ledger;
@@ -147,6 +170,7 @@ cJSON *status_build(struct model *model, const struct plan *plan, const cJSON *p
         json_set(status, "history", history_to_json(&ledger->history));
     if (model->desired && transition_awaits_approval(model) && !model->spec->deleting)
         add_plan(status, model);
+    answer_refresh(status, model, previous);
     add_next_attempt(status, model);
     add_drift(status, model, plan);
     json_set(status, "conditions", conditions_build(model, plan, previous));
@@ -156,16 +180,15 @@ cJSON *status_build(struct model *model, const struct plan *plan, const cJSON *p
 cJSON *status_blocked(const struct model *model, const char *reason, const char *message,
                       const cJSON *previous)
 {
-    cJSON *status = previous ? cJSON_Duplicate(previous, true) : cJSON_CreateObject();
+    cJSON *status = copy_as_it_stands(model, previous);
 
-    json_set_integer(status, "observedGeneration", model->spec->generation);
     json_set(status, "conditions", conditions_blocked(model, reason, message, previous));
     return status;
 }
 
 cJSON *status_cut_off(const struct model *model, const struct obstacle *obstacle, const cJSON *previous)
 {
-    cJSON *status = previous ? cJSON_Duplicate(previous, true) : cJSON_CreateObject();
+    cJSON *status = copy_as_it_stands(model, previous);
     OWNED(free) char *fraction = text_format("0/%d", cJSON_GetArraySize(json_member(status, "actions")));
     cJSON *action = NULL;
 
@@ -179,7 +202,6 @@ cJSON *status_cut_off(const struct model *model, const struct obstacle *obstacle
         json_set_string(action, "message", "its cluster cannot be asked");
         json_set_string(status, "actionsReady", fraction);
     }
-    json_set_integer(status, "observedGeneration", model->spec->generation);
     json_set(status, "conditions", conditions_cut_off(model, obstacle, previous));
     return status;
 }

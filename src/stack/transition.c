@@ -59,7 +59,7 @@ int64_t transition_next_attempt_ms(const struct model *model)
 
 static bool is_approved(const struct model *model)
 {
-    return !model->spec->require_approval || desires_newest(model) ||
+    return !model->spec->require_approval ||
            text_equal(model->spec->approved, model->desired->digest.text);
 }
 
@@ -95,14 +95,18 @@ static void start_afresh(struct model *model)
     ledger->dirty = true;
 }
 
-/* Stored before it starts: rendered again after a restart, it could have other passwords, and with
- * them another digest than the one that is being approved. */
-static void keep_render(struct model *model)
+/* A revision that has to wait is stored, so that it can be compared with the cluster. A rendered one
+ * always is: rendered again after a restart, it could have other passwords, and with them another
+ * digest than the one that is being approved. */
+static void keep_desired(struct model *model)
 {
-    if (map_has(&model->ledger->revisions, model->desired->digest.text))
+    const struct revision *desired = model->desired;
+
+    if (!desired || map_has(&model->ledger->revisions, desired->digest.text) ||
+        !(revision_is_rendered(desired) || model->spec->require_approval || model->spec->suspend || model->preflight.refusal))
         return;
-    ledger_keep_revision(model->ledger, model->desired->digest.text);
     ledger_drop_old_revisions(model->ledger, model->spec->pinned_digest);
+    ledger_keep_revision(model->ledger, desired->digest.text);
 }
 
 void transition_note_wishes(struct model *model)
@@ -112,6 +116,7 @@ void transition_note_wishes(struct model *model)
 
     if (spec->suspend) {
         set_sparing_fixes(ledger, true);
+        keep_desired(model);
         return;
     }
     if (model->desired && history_completed(&ledger->history) && !model_completed(model))
@@ -129,8 +134,7 @@ void transition_note_wishes(struct model *model)
         ledger->desired = model->desired->digest;
         ledger->dirty = true;
     }
-    if (model->desired && revision_is_rendered(model->desired))
-        keep_render(model);
+    keep_desired(model);
     if (model_is_resolving(model))
         return;
     if (!model->desired || transition_has_arrived(model) || model->preflight.refusal ||

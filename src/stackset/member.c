@@ -29,6 +29,7 @@ void *member_summarize(const struct resource *resource, const cJSON *stack)
         {"pinned", "spec.pinnedDigest"},
         {"policy", "spec.deletionPolicy"},
         {"observed", "status.observedGeneration"},
+        {"refreshed", "status.lastHandledRefresh"},
         {"desired", "status.desired"},
         {"completed", "status.completed.digest"},
     };
@@ -43,6 +44,8 @@ void *member_summarize(const struct resource *resource, const cJSON *stack)
     json_set_string(summary, "set", object_label(stack, LABEL_STACK_SET));
     json_set_string(summary, "cluster", object_annotation(stack, ANNOTATION_CLUSTER));
     json_set_string(summary, "template", object_annotation(stack, ANNOTATION_TEMPLATE));
+    json_set_string(summary, "secret", object_annotation(stack, ANNOTATION_SECRET_UID));
+    json_set_string(summary, "refresh", object_annotation(stack, ANNOTATION_REFRESH));
     json_set_string(summary, "approved", object_annotation(stack, ANNOTATION_APPROVED));
 
     OWNED(free) char *text = json_print(summary);
@@ -55,6 +58,7 @@ static bool is_current(const struct member *member)
 
     return stack && !json_member(stack, "deleting") &&
            text_equal(json_string(stack, "template"), member->template.text) &&
+           text_is_one_of(json_string(stack, "refresh"), CHOICES("", json_string(stack, "refreshed"))) &&
            json_integer(stack, "observed", -1) == json_integer(stack, "generation", 0);
 }
 
@@ -87,25 +91,38 @@ bool member_wants_approval(const struct member *member)
            !desires(member->stack, "approved");
 }
 
+/* The revision that it has been let go to and has not completed, or NULL. A Stack that is offline, or
+ * whose source fails, cannot say what it desires, and is taken to desire that one still. */
+static const char *open_approval(const cJSON *stack)
+{
+    const char *approved = text_or(json_string(stack, "approved"), NULL);
+    bool is_partial = text_equal(json_string(stack, "newest.state"), "Partial");
+
+    if (json_member(stack, "desired") && !desires(stack, "approved"))
+        return NULL;
+    return text_equal(approved, json_string(stack, "completed")) && !is_partial ? NULL : approved;
+}
+
 static enum standing standing_of(const struct member *member)
 {
     const cJSON *stack = member->stack;
     const char *reason = member_reason(member);
-    bool has_arrived = desires(stack, "completed") && !text_equal(json_string(stack, "newest.state"), "Partial");
-    bool has_begun = !has_arrived && (desires(stack, "approved") || desires(stack, "newest.digest"));
+    const char *under_way = open_approval(stack);
 
     if (member->problem || !is_current(member))
         return member->problem ? STANDING_INVALID : STANDING_CHANGING;
-    if (json_bool(stack, "suspend", false) || !text_is_empty(json_string(stack, "pinned")))
+    if (!text_is_empty(json_string(stack, "pinned")))
         return STANDING_EXEMPT;
 
     /* An entry keeps the message of a failure until an attempt completes. */
     if (text_equal(reason, "PreflightFailed") ||
-        (!has_arrived && desires(stack, "newest.digest") && json_string(stack, "newest.message")))
+        (under_way && text_equal(under_way, json_string(stack, "newest.digest")) && json_string(stack, "newest.message")))
         return STANDING_FAILED;
+    if (json_bool(stack, "suspend", false))
+        return STANDING_EXEMPT;
 
     /* One that goes offline in the middle of an update may have done so because of it. */
-    if (has_begun)
+    if (under_way)
         return STANDING_UPDATING;
     if (text_is_one_of(reason, CHOICES("ClusterUnreachable", "InvalidKubeconfig")))
         return STANDING_UNREACHABLE;
@@ -116,26 +133,60 @@ static enum standing standing_of(const struct member *member)
     return text_equal(json_string(stack, "ready.status"), "True") ? STANDING_READY : STANDING_UNHEALTHY;
 }
 
+/* Its path and its credentials may differ by cluster, and the download be the same for all. */
+static bool download_varies(const cJSON *source)
+{
+    const cJSON *settings = NULL;
+    const cJSON *setting = NULL;
+
+    cJSON_ArrayForEach (settings, source)
+        cJSON_ArrayForEach (setting, settings)
+            if (!text_equal(setting->string, "secretRef") && template_varies(setting))
+                return true;
+    return false;
+}
+
+static void add_common_values(struct buffer *text, const char *digests, const cJSON *entries)
+{
+    const cJSON *entry = NULL;
+
+    cJSON_ArrayForEach (entry, entries) {
+        size_t length = strcspn(digests, " ");
+
+        if (!template_varies(entry))
+            buffer_printf(text, "%.*s ", (int)length, digests);
+        digests += length + (digests[length] == ' ');
+    }
+}
+
 static char *common_sources(const cJSON *stack, const cJSON *template)
 {
     struct buffer text = {0};
     const cJSON *source = NULL;
 
+    if (!json_member(stack, "desired"))
+        return NULL;
     cJSON_ArrayForEach (source, json_get(stack, "desired.sources")) {
         const char *name = text_or(json_string(source, "action"), "");
         const cJSON *action = json_find(json_member(template, "actions"), "name", name);
 
-        if (!template_varies(json_member(action, "source")))
+        if (!download_varies(json_member(action, "source")))
             buffer_printf(&text, "%s%s ", text_or(json_string(source, "digest"), ""), text_or(json_string(source, "commit"), ""));
-        if (!template_varies(json_get(action, "helm.valuesFrom")))
-            buffer_printf(&text, "%s ", text_or(json_string(source, "values"), ""));
+        add_common_values(&text, text_or(json_string(source, "values"), ""), json_get(action, "helm.valuesFrom"));
     }
     return buffer_take(&text);
+}
+
+bool member_has_stale_approval(const struct member *member)
+{
+    return is_current(member) && json_member(member->stack, "desired") &&
+           !text_is_empty(json_string(member->stack, "approved")) && !desires(member->stack, "approved");
 }
 
 void member_assess(struct member *member, const cJSON *template)
 {
     member->standing = standing_of(member);
+    member->unreported = member->stack && !member->problem && !json_member(member->stack, "deleting") && !is_current(member);
     text_replace(&member->sources, common_sources(member->stack, template));
     timestamp_parse(json_string(member->stack, "ready.lastTransitionTime"), &member->ready_since_ms);
 }

@@ -187,6 +187,8 @@ struct error *members_approve(struct stack_set *set)
     OWNED(free) char *pointer = pointer_join("/metadata/annotations", ANNOTATION_APPROVED);
 
     LIST_FOREACH (struct member, member, &set->selected) {
+        if (!member->approved && member_has_stale_approval(member))
+            TRY(patch_stack(set, member->stack, pointer, ""));
         if (!member->approved)
             continue;
         TRY(patch_stack(set, member->stack, pointer, json_string(member->stack, "desired.digest")));
@@ -197,7 +199,8 @@ struct error *members_approve(struct stack_set *set)
     return NULL;
 }
 
-/* Without its Secret nothing can be deleted now, and nothing should be if the Secret comes back. */
+/* Without its Secret nothing can be deleted now, and nothing should be if the Secret is made again
+ * and has yet to get its labels. */
 static struct error *is_to_be_uninstalled(struct stack_set *set, const cJSON *stack, bool *uninstall)
 {
     OWNED(free) char *path = resource_path(&resource_secrets, set->subject.namespace, text_or(json_string(stack, "cluster"), "-"));
@@ -208,7 +211,7 @@ static struct error *is_to_be_uninstalled(struct stack_set *set, const cJSON *st
 
     OWNED(cJSON_Delete) cJSON *secret = NULL;
     OWNED(error_free) struct error *error = client_get(set->client, path, DETAIL_METADATA, &secret);
-    *uninstall = secret != NULL;
+    *uninstall = secret && text_equal(json_string(secret, "metadata.uid"), json_string(stack, "secret"));
     return api_is_not_found(error) ? NULL : TAKE(error);
 }
 

@@ -11,6 +11,8 @@
 struct precedent {
     bool blocked;
     int64_t unreachable;
+    bool wave_has_exempt; /* of the wave being gone through */
+    bool wave_has_ready;
     const char *sources; /* that all of them have, or NULL while there are none */
     const struct member *last_ready;
 };
@@ -50,6 +52,8 @@ static int in_order_of_rollout(const void *left, const void *right)
 static void count_in(struct precedent *precedent, const struct member *member)
 {
     precedent->unreachable += member->standing == STANDING_UNREACHABLE;
+    precedent->wave_has_exempt |= member->standing == STANDING_EXEMPT;
+    precedent->wave_has_ready |= member->standing == STANDING_READY;
     if (member->standing == STANDING_UNREACHABLE || member->standing == STANDING_EXEMPT)
         return;
     if (member->standing != STANDING_READY || (precedent->sources && !text_equal(precedent->sources, member->sources)))
@@ -57,6 +61,15 @@ static void count_in(struct precedent *precedent, const struct member *member)
     precedent->sources = member->sources;
     if (!precedent->last_ready || member->ready_since_ms > precedent->last_ready->ready_since_ms)
         precedent->last_ready = member;
+}
+
+/* To pin the one canary, after it has failed, must not let the revision through to the next wave. */
+static struct precedent end_wave(struct precedent *precedent)
+{
+    precedent->blocked |= precedent->wave_has_exempt && !precedent->wave_has_ready;
+    precedent->wave_has_exempt = false;
+    precedent->wave_has_ready = false;
+    return *precedent;
 }
 
 static bool is_vouched_for(struct rollout *rollout, const struct precedent *earlier, const struct member *member)
@@ -87,26 +100,29 @@ void rollout_decide(struct rollout *rollout, struct list *members)
     struct precedent earlier = {0};
     const struct member *previous = NULL;
     int64_t updating = 0;
+    bool may_go = true;
 
     list_sort(members, in_order_of_rollout);
     LIST_FOREACH (struct member, member, members) {
+        may_go &= !member->unreported;
         updating += member->standing == STANDING_UPDATING;
         if (member->standing != STANDING_FAILED)
             continue;
-        map_slot(&failed_sources, member->sources);
+        may_go &= member->sources != NULL;
+        map_slot(&failed_sources, text_or(member->sources, ""));
         if (!rollout->halted_by)
             rollout->halted_by = member;
     }
     LIST_FOREACH (struct member, member, members) {
         if (previous && rollout_compare_waves(previous->wave, member->wave) != 0)
-            earlier = so_far;
+            earlier = end_wave(&so_far);
         previous = member;
         count_in(&so_far, member);
 
         /* To pin a member is to ask for that revision by hand. */
         if (member->standing == STANDING_EXEMPT)
             member->approved = member_wants_approval(member) && !json_bool(member->stack, "suspend", false);
-        if (member->standing == STANDING_AWAITING && !map_has(&failed_sources, member->sources) &&
+        if (member->standing == STANDING_AWAITING && may_go && !map_has(&failed_sources, member->sources) &&
             (rollout->max_concurrent == 0 || updating < rollout->max_concurrent) && is_vouched_for(rollout, &earlier, member)) {
             member->approved = true;
             updating++;

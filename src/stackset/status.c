@@ -112,6 +112,7 @@ static struct error *publish(struct stack_set *set, cJSON *status, struct statem
         stack_set_announce(set, is_well ? EVENT_NORMAL : EVENT_WARNING, ready.reason, "%s", ready.message);
     json_set_integer(status, "observedGeneration", conditions.generation);
     json_set_string(status, "lastHandledReconcile", object_annotation(set->document, ANNOTATION_RECONCILE));
+    json_set_string(status, "lastHandledRefresh", object_annotation(set->document, ANNOTATION_REFRESH));
     conditions_add(&conditions, "Progressing", say(progressing, ready.reason, "%s", ""));
     conditions_add(&conditions, "Stalled", say(stalled, stalled ? ready.reason : "NotStalled", "%s", stalled ? ready.message : ""));
     conditions_add(&conditions, "Ready", ready);

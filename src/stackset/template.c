@@ -109,8 +109,10 @@ char *template_member_name(const char *set, const char *cluster)
     return text_format("%.*s-%.*s", length, name, HASH_DIGITS, digest_hex(&digest));
 }
 
-static void describe(cJSON *stack, const cJSON *set, const char *cluster)
+static void describe(cJSON *stack, const cJSON *set, const cJSON *secret)
 {
+    const char *cluster = text_or(json_string(secret, "metadata.name"), "");
+    const char *wave_label = text_or(json_string(set, "spec.rollout.waveLabel"), "");
     const char *set_name = text_or(json_string(set, "metadata.name"), "");
     OWNED(free) char *name = template_member_name(set_name, cluster);
     cJSON *metadata = json_ensure_object(stack, "metadata");
@@ -121,6 +123,9 @@ static void describe(cJSON *stack, const cJSON *set, const char *cluster)
     json_set_string(metadata, "name", name);
     json_set_string(json_ensure_object(metadata, "labels"), LABEL_STACK_SET, set_name);
     json_set_string(annotations, ANNOTATION_CLUSTER, cluster);
+    json_set_string(annotations, ANNOTATION_SECRET_UID, json_string(secret, "metadata.uid"));
+    json_set_string(annotations, ANNOTATION_WAVE, object_label(secret, wave_label));
+    json_set_string(annotations, ANNOTATION_REFRESH, object_annotation(set, ANNOTATION_REFRESH));
     json_set_string(annotations, ANNOTATION_RECONCILE, object_annotation(set, ANNOTATION_RECONCILE));
 
     OWNED(free) char *text = json_print(stack);
@@ -141,7 +146,7 @@ struct error *template_render(const cJSON *set, const cJSON *secret, cJSON **out
         json_remove(spec, "suspend"); /* which leaves it to the member */
     json_set(spec, "requireApproval", cJSON_CreateTrue());
     json_set_string(json_ensure_object(json_ensure_object(spec, "kubeconfig"), "secretRef"), "name", cluster);
-    describe(stack, set, cluster);
+    describe(stack, set, secret);
     *out = TAKE(stack);
     return NULL;
 }

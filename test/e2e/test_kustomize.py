@@ -105,3 +105,10 @@ def test_an_object_of_two_actions_stays_when_the_first_drops_it(ns, stack):
 
     assert stack.apply(action("first", config_map("c")), second).ready()["objectCount"] == 3
     assert ns.uid("ConfigMap", "a") == uid
+
+
+def test_an_error_quotes_no_literal_of_a_secret_generator(ns, stack):
+    generator = {"secretGenerator": [{"name": "db", "literals": ["password=hunter2", "oops"]}]}
+
+    stack.apply(from_source(packed(ns, tarball({"kustomization.yaml": generator}))))
+    assert "hunter2" not in stack.because("InvalidPayload", "loading KV pairs")

@@ -103,7 +103,12 @@ def test_with_no_server_or_no_worker_the_stack_says_so(ns, site, nats):
     stack.because("SourceFailed", "NATS: cannot connect")
 
     nats.start()
+    site.files["/a"] = held = Held("a")
+    doomed = nats.add_worker()
+    eventually(lambda: held.askers)
+    doomed.kill()
     stack.because("SourceFailed", "no worker takes jobs")
+    held.released.set()
     nats.add_worker()
     stack.ready()
 

@@ -119,6 +119,62 @@ def test_a_bad_change_stops_in_the_first_wave_and_the_fix_reaches_all(ns, site, 
     assert len(agent.member("second").history()) == 2
 
 
+def fails(value):
+    return gated(value) | {"timeout": "2s"}
+
+
+def test_a_revision_that_comes_back_goes_through_the_waves_again(fleet, agent):
+    fleet.add("first", "1")
+    fleet.add("second", "2")
+    agent.apply(good("1")).because("Ready")
+    fleet.homes["first"].create(config_map("gate-2"))
+    agent.apply(fails("2"), onFailure={"retryDelay": "1h"}).because("Halted", "second: ", "rolled back")
+    agent.apply(good("1")).because("Ready")
+
+    fleet.homes["first"].delete("ConfigMap", "gate-2")
+    agent.apply(fails("2"), onFailure={"retryDelay": "1h"}).because("Halted", "first: ")
+    assert waits(agent.member("second")) and agent.member("second").status["history"][0]["attempts"] == 1
+
+
+@pytest.mark.parametrize("then", ["goes offline", "is pinned", "is suspended"])
+def test_a_failed_canary_keeps_the_next_wave_back_when_it(fleet, agent, then):
+    relay = fleet.add("first", "1", relayed=True)
+    fleet.add("second", "2")
+    settings = {"rollout": {"maxUnreachable": 1}, "onFailure": {"retryDelay": "1h"}}
+    agent.apply(good("1")).because("Ready")
+    agent.apply(fails("2"), **settings).because("Halted", "rolled back")
+
+    first = agent.member("first")
+    if then == "goes offline":
+        relay.refusing = True
+        relay.cut()
+        first.because("ClusterUnreachable")
+    else:
+        pin = {"pinnedDigest": first.status["completed"]["digest"]}
+        first.set(**(pin if then == "is pinned" else {"suspend": True})).until(lambda status: True)
+    status = agent.apply(fails("2"), interval="9m", **settings).until(
+        lambda status: status["notReady"][-1]["reason"] == "AwaitingApproval"
+        and all(member["reason"] != "Pending" for member in status["notReady"])
+    )
+    assert status["updating"] == 0 and len(agent.member("second").history()) == 1
+    relay.close()
+
+
+def test_a_path_for_each_cluster_does_not_exempt_the_source(site, repository, fleet, agent):
+    def commit(value):
+        repository.commit({f"{name}/a.yaml": config_map("a", x=value) for name in fleet.homes})
+
+    fleet.add("first", "1")
+    fleet.add("second", "2")
+    commit("1")
+    agent.apply(from_source(site.source("git", "/git/app") | {"path": "${{cluster.name}}"})).because("Ready")
+
+    commit("2")
+    agent.member("second").annotate("refresh", "now")
+    agent.because("RollingOut", "second: waits for its turn")
+    assert fleet.values() == {"first": "1", "second": "1"}
+
+
 def test_a_wave_soaks_and_other_fields_reach_all_at_once(ns, fleet, agent):
     fleet.add("first", "1")
     fleet.add("second", "2")
@@ -164,7 +220,7 @@ def test_values_of_a_cluster_stay_text_and_an_undefined_one_fails_alone(ns, flee
 
 def test_a_members_own_suspend_and_pin_are_respected(fleet, agent):
     for name in ("paused", "pinned", "free"):
-        fleet.add(name, "2" if name == "free" else "1")
+        fleet.add(name, "1")
     agent.apply(good("1")).because("Ready")
     digest = agent.member("pinned").status["completed"]["digest"]
     agent.apply(good("2"))
@@ -182,15 +238,18 @@ def test_a_members_own_suspend_and_pin_are_respected(fleet, agent):
 
 
 @pytest.mark.parametrize("policy", ["Orphan", "Delete"])
-def test_a_secret_that_is_deleted_and_made_again_costs_no_workload(ns, fleet, agent, policy):
+def test_a_secret_that_is_deleted_and_made_again_costs_no_workload(ns, operator, fleet, agent, policy):
     fleet.add("one")
     agent.apply(good("1"), spec={"onClusterRemoved": policy}).because("Ready")
     home = fleet.homes["one"]
     uid = home.uid("ConfigMap", "a")
 
+    operator.stop()
     ns.delete("Secret", "one")
+    ns.create({**fleet.secrets["one"], "metadata": {"name": "one"}})
+    operator.start()
     agent.member("one").gone()
-    ns.create(fleet.secrets["one"])
+    fleet.label("one", role="edge", home=home.name)
     agent.because("Ready")
     assert home.uid("ConfigMap", "a") == uid
 

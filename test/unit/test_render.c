@@ -112,6 +112,17 @@ static void a_generated_value_follows_its_element_by_name(void **state UNUSED)
                 "{'env': [{'name': 'NEW', 'value': 'a'}, {'name': 'KEY', 'value': 'old'}]}");
 }
 
+static void a_generated_argument_is_found_after_others_are_inserted(void **state UNUSED)
+{
+    OWNED(cJSON_Delete) cJSON *earlier = json_of("['--token=old', '--port=80', '-k', 'key']");
+    OWNED(cJSON_Delete) cJSON *object = json_of("['a', '--token=b', '--port=80', '-k', 'c']");
+
+    assert_false(generated_keep(object, earlier, "/0"));
+    assert_true(generated_keep(object, earlier, "/1"));
+    assert_true(generated_keep(object, earlier, "/4"));
+    assert_json(object, "['a', '--token=old', '--port=80', '-k', 'key']");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -120,6 +131,7 @@ int main(void)
         cmocka_unit_test(references_are_read_as_docker_reads_them),
         cmocka_unit_test(what_differs_between_two_renders_is_generated),
         cmocka_unit_test(a_generated_value_follows_its_element_by_name),
+        cmocka_unit_test(a_generated_argument_is_found_after_others_are_inserted),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

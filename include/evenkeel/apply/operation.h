@@ -24,6 +24,7 @@ enum verb {
 struct outcome {
     struct error *error;      /* fit to show: it quotes no value of a Secret */
     struct observation *seen; /* the object afterwards, if it is there */
+    cJSON *answer;            /* the whole of it, with `keeps_answer` */
     bool gone;                /* there is no such object, or not any more */
     bool changed;             /* the apply changed it, or the dry run would */
     bool replaceable;         /* the change is to an immutable field, and is otherwise valid */
@@ -48,6 +49,7 @@ struct operation {
     struct list ignored;            /* JSON pointers to leave to others */
     bool compares;                  /* a dry run is to tell whether it would change anything */
     bool routine;                   /* there is no sign that the apply will change anything */
+    bool keeps_answer;
     bool may_replace;
     bool may_delete_stuck_pods;
     const struct observation *companion;
@@ -71,4 +73,5 @@ struct operation {
 void operations_run(struct client account, const struct list *operations);
 
 void operation_free(void *operation);
+DEFINE_OWNED(struct operation, operation_free)
 void outcome_done(struct outcome *outcome);

@@ -9,6 +9,7 @@
 /* Meant for configuration and credentials: more than 16 MiB is an error. */
 MUST_USE struct error *file_read(const char *path, struct buffer *contents);
 MUST_USE struct error *file_read_up_to(const char *path, size_t limit, struct buffer *contents);
+MUST_USE struct error *file_read_input(size_t limit, struct buffer *contents);
 
 /* For its owner alone, with the folders on the way. It does not write through a link. */
 MUST_USE struct error *file_write(const char *path, const void *bytes, size_t length);
@@ -18,6 +19,6 @@ void file_remove_tree(const char *path);
 const char *file_temporary_folder(void);
 
 /* Runs a program from PATH, with no shell and no input, and collects its standard output. It is
- * killed at the timeout. `arguments` and `environment` end with NULL. */
+ * killed at the timeout. An exit status is the code of the error. `arguments` and `environment` end with NULL. */
 MUST_USE struct error *process_run(char *const *arguments, char *const *environment,
                                    int64_t timeout_ms, struct buffer *output);

@@ -7,6 +7,12 @@
 #include <stdbool.h>
 #include <uthash.h>
 
+/* Most maps here hold a few keys, and there are dozens for each Stack. */
+#undef HASH_INITIAL_NUM_BUCKETS
+#undef HASH_INITIAL_NUM_BUCKETS_LOG2
+#define HASH_INITIAL_NUM_BUCKETS 4U
+#define HASH_INITIAL_NUM_BUCKETS_LOG2 2U
+
 struct map_slot {
     UT_hash_handle hh;
     void *value;

@@ -22,6 +22,9 @@ typedef struct error *(*yaml_visitor)(void *context, cJSON *document);
 MUST_USE struct error *yaml_read(const char *text, size_t length, struct yaml_options options,
                                  yaml_visitor visit, void *context);
 
+/* One document, with no control characters in it but line feeds. The caller frees it. */
+char *yaml_print(const cJSON *value);
+
 /* The line on which a mapping from yaml_read() starts; 0 for any other value. */
 size_t yaml_line(const cJSON *mapping);
 

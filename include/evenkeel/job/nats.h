@@ -72,6 +72,9 @@ MUST_USE struct error *nats_prepare(struct nats *nats, struct nats_link *link);
 /* NULL for NATS_OK. */
 MUST_USE struct error *nats_error(natsStatus status, const char *doing);
 
+/* When a worker was last heard from, about any job; `heard` says that this is now. */
+int64_t nats_last_heard_ms(struct nats *nats, bool heard);
+
 size_t nats_piece_size(struct nats_link link);
 const char *nats_header(natsMsg *message, const char *name);
 char *nats_unique_name(void);

@@ -7,6 +7,5 @@
  * annotations of a Pod template are passed over: they are there to restart Pods. */
 void generated_find(const cJSON *first, const cJSON *second, cJSON *pointers);
 
-/* Sets the value at `pointer` to what `earlier` has there, and says whether it has one. Elements of
- * arrays go by their names where they have any, since a new revision may move them. */
+/* Sets the value at `pointer` to what `earlier` has there, and says whether it has one. */
 bool generated_keep(cJSON *object, const cJSON *earlier, const char *pointer);

@@ -30,6 +30,9 @@ MUST_USE struct error *objects_visit(struct objects *objects, const char *bytes,
 MUST_USE struct error *objects_read(struct objects *objects, const char *file,
                                     const struct buffer *bytes, bool has_lines);
 
+/* By its name. */
+bool objects_is_manifest(const char *path);
+
 /* Reads a file, or the manifests below a folder. Files in `every_one_of` count whatever their
  * names. */
 MUST_USE struct error *objects_read_path(struct objects *objects, const char *path,

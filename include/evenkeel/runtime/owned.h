@@ -5,6 +5,7 @@
 
 #define FINALIZER "evenkeel.dev/cleanup"
 #define ANNOTATION_RECONCILE "evenkeel.dev/reconcile"
+#define ANNOTATION_REFRESH "evenkeel.dev/refresh"
 
 bool owned_has_finalizer(const cJSON *object);
 

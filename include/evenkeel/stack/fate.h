@@ -24,3 +24,6 @@ void fate_spare_supports(struct model *model, const struct revision *wanted,
 
 /* Whether any object of `wanted`, or the Stack itself, needs this protected object. */
 bool fate_is_depended_on(struct model *model, const struct revision *wanted, const char *key);
+
+/* A forecast for a plan or a diff, by the object's kind and its own wish alone. */
+bool fate_would_prune(const char *key, const struct observation *live);

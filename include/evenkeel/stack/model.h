@@ -60,6 +60,7 @@ struct model {
     struct map revisions;           /* those in memory, by digest */
     const struct revision *desired; /* one of them, or NULL because of `unresolved` */
     struct obstacle unresolved;
+    bool refreshing;       /* the sources are being looked at, and `desired` may be out of date */
     bool uninstalling;     /* evenkeel's own CRD is being deleted */
     bool losing_namespace; /* the Stack's namespace is */
 

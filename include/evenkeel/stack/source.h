@@ -34,9 +34,14 @@ struct source {
  */
 struct source_reader {
     struct client client;
-    struct inbox *inbox;
+    struct inbox *inbox; /* or NULL */
     const struct stack_spec *spec;
 };
+
+void source_file_free(void *file);
+
+/* Of the Secret with that part, counted from 0, of a value too large for one. */
+char *source_part_name(const char *name, size_t part);
 
 struct source *source_new(const cJSON *action);
 void source_free(void *source);
@@ -52,8 +57,8 @@ bool source_needs_rendering(const struct source *source);
 /* Of the files that source_read() has found. */
 struct digest source_digest_of_files(const struct source *source);
 
-/* Of the values of `valuesFrom`; empty without any. */
-struct digest source_digest_of_values(const struct source *source);
+/* A short one for each entry of `valuesFrom`, with spaces between them. The caller frees it. */
+char *source_digests_of_values(const struct source *source);
 
 /* Of all that, and of the credentials. */
 struct digest source_digest_of_all(const struct source *source);

@@ -36,6 +36,7 @@ struct stack_spec {
     bool has_finalizer;
     const char *approved;
     const char *reconcile_request;
+    const char *refresh_request;
 
     const char *version;
     const char *account;

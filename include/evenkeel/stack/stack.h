@@ -27,6 +27,7 @@ struct services {
 /* What resolve.c remembers. */
 struct resolver {
     uint64_t request;      /* a hash of what the user last asked for, or 0 */
+    uint64_t refresh;      /* a hash of the last refresh request */
     struct digest input;   /* that the desired revision, or the error in its way, came from */
     int64_t not_before_ms; /* a fetch that began earlier is too old */
     int64_t interval_ms;   /* the start of the last interval that has been allowed for */
@@ -77,6 +78,7 @@ MUST_USE struct error *stack_resolve(struct stack *stack, cJSON *document);
 MUST_USE struct error *stack_fetch(struct stack *stack, struct source *source);
 MUST_USE struct error *stack_render(struct stack *stack, struct source *source);
 void stack_drop_unused_orders(struct stack *stack);
+MUST_USE struct error *stack_render_job(struct stack *stack, const struct source *source, struct parcel **job);
 struct digest source_render_input(const struct source *source, const struct stack_spec *spec);
 const char *source_release_name(const struct source *source, const struct stack_spec *spec);
 

@@ -7,6 +7,8 @@
 
 #define LABEL_STACK_SET "evenkeel.dev/stackset"
 #define ANNOTATION_CLUSTER "evenkeel.dev/cluster"
+#define ANNOTATION_SECRET_UID "evenkeel.dev/secret-uid"
+#define ANNOTATION_WAVE "evenkeel.dev/wave"
 #define ANNOTATION_TEMPLATE "evenkeel.dev/template"
 
 extern const struct resource resource_stack_sets;
@@ -33,8 +35,9 @@ struct member {
 
     cJSON *stack; /* as member_summarize() has left it, or NULL */
     enum standing standing;
-    char *sources;          /* what it resolves to, where that is the same for every cluster */
+    char *sources;          /* what it resolves to, where that is the same for every cluster; or NULL */
     int64_t ready_since_ms; /* on the wall clock */
+    bool unreported;        /* its Stack has yet to answer a change, and may be updating or have failed */
     bool approved;          /* in this pass */
 };
 
@@ -46,6 +49,9 @@ void member_assess(struct member *member, const cJSON *template);
 
 /* Whether its Stack has a revision to be approved that it has not been approved for. */
 bool member_wants_approval(const struct member *member);
+
+/* Left standing, it would let that revision past its wave if it came back. */
+bool member_has_stale_approval(const struct member *member);
 
 /* Both are lent. */
 const char *member_reason(const struct member *member);

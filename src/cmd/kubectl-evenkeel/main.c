@@ -1,0 +1,18 @@
+/* The kubectl plugin. Under the name kubectl_complete-evenkeel, it is its own completion. */
+#include "evenkeel/base/json.h"
+#include "evenkeel/base/log.h"
+#include "evenkeel/base/text.h"
+#include "evenkeel/plugin/commands.h"
+
+#include <curl/curl.h>
+
+int main(int argc, char **argv)
+{
+    json_init();
+    log_set_level("error");
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+
+    int exit_code = text_ends_with(argv[0], "kubectl_complete-evenkeel") ? plugin_complete(argc, argv) : plugin_main(argc, argv);
+    curl_global_cleanup();
+    return exit_code;
+}

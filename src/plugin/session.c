@@ -1,0 +1,69 @@
+#include "evenkeel/plugin/session.h"
+
+#include "evenkeel/apply/steps.h"
+#include "evenkeel/base/clock.h"
+#include "evenkeel/base/text.h"
+#include "evenkeel/kube/api_error.h"
+#include "evenkeel/payload/kinds.h"
+#include "evenkeel/stackset/member.h"
+
+#define REQUEST_TIMEOUT_MS (30 * SECOND_MS)
+
+struct error *session_open(struct session *session)
+{
+    struct kube_config *config = NULL;
+
+    TRY(kube_config_load(session->wishes.kubeconfig, session->wishes.context, &config));
+    session->namespace = text_copy(text_or(session->wishes.namespace, text_or(config->namespace, "default")));
+    session->client.timeout_ms = REQUEST_TIMEOUT_MS;
+    return transport_new(config, &session->client.transport);
+}
+
+void session_done(struct session *session)
+{
+    transport_free(session->client.transport);
+    free(session->namespace);
+}
+
+bool session_is_about_set(const struct session *session)
+{
+    return session->resource == &resource_stack_sets;
+}
+
+char *session_path(const struct session *session)
+{
+    return resource_path(session->resource, session->namespace, session->name);
+}
+
+struct error *session_explain(const struct session *session, struct error *error)
+{
+    const char *missing = error ? json_string(error->status, "details.kind") : NULL;
+
+    explain_error(error, kind_rules_for("evenkeel.dev/Stack"));
+    if (!error || !api_is_not_found(error) || text_equal(missing, "namespaces"))
+        return error;
+    if (missing)
+        error_replace(&error, error_with_code(HTTP_NOT_FOUND, "there is no %s %s in the namespace %s",
+                                              session->resource->kind, session->name, session->namespace));
+    else
+        error_replace(&error, error_new("evenkeel is not installed in this cluster: it has no kind %s", session->resource->kind));
+    return error;
+}
+
+struct error *session_get(const struct session *session, cJSON **object)
+{
+    OWNED(free) char *path = session_path(session);
+
+    return session_explain(session, client_get(session->client, path, DETAIL_FULL, object));
+}
+
+struct error *session_merge(const struct session *session, const cJSON *patch)
+{
+    OWNED(free) char *path = session_path(session);
+    struct request *request = request_new("PATCH", path, DETAIL_METADATA);
+
+    /* Not as the operator's manager, whose StackSets would take the field for their own. */
+    request_add_query(request, "fieldManager", "kubectl-evenkeel");
+    request_set_body(request, MEDIA_MERGE_PATCH, patch);
+    return session_explain(session, client_run(session->client, request, NULL));
+}
