@@ -20,12 +20,16 @@ static yaml_scalar_style_t style_of(const struct buffer *text)
     error_free(yaml_resolve_scalar(buffer_text(text), text->length, NULL, true, &meaning));
     if (strchr(buffer_text(text), '\n'))
         return YAML_LITERAL_SCALAR_STYLE;
-    return cJSON_IsString(meaning) && !text_equal(text->data, "<<") ? YAML_ANY_SCALAR_STYLE : YAML_DOUBLE_QUOTED_SCALAR_STYLE;
+    return cJSON_IsString(meaning) && !text_equal(text->data, "<<")
+               ? YAML_ANY_SCALAR_STYLE
+               : YAML_DOUBLE_QUOTED_SCALAR_STYLE;
 }
 
-static int add_scalar(yaml_document_t *document, const struct buffer *text, yaml_scalar_style_t style)
+static int add_scalar(yaml_document_t *document, const struct buffer *text,
+                      yaml_scalar_style_t style)
 {
-    return yaml_document_add_scalar(document, NULL, (yaml_char_t *)buffer_text(text), (int)text->length, style);
+    return yaml_document_add_scalar(document, NULL, (yaml_char_t *)buffer_text(text),
+                                    (int)text->length, style);
 }
 
 static int add_value(yaml_document_t *document, const cJSON *value)
@@ -44,13 +48,16 @@ static int add_value(yaml_document_t *document, const cJSON *value)
         return add_scalar(document, &text, YAML_PLAIN_SCALAR_STYLE);
     }
 
-    int node = cJSON_IsArray(value) ? yaml_document_add_sequence(document, NULL, YAML_BLOCK_SEQUENCE_STYLE)
-                                    : yaml_document_add_mapping(document, NULL, YAML_BLOCK_MAPPING_STYLE);
+    int node = cJSON_IsArray(value)
+                   ? yaml_document_add_sequence(document, NULL, YAML_BLOCK_SEQUENCE_STYLE)
+                   : yaml_document_add_mapping(document, NULL, YAML_BLOCK_MAPPING_STYLE);
     cJSON_ArrayForEach (child, value) {
-        OWNED(cJSON_Delete) cJSON *name = cJSON_IsObject(value) ? cJSON_CreateString(child->string) : NULL;
+        OWNED(cJSON_Delete)
+        cJSON *name = cJSON_IsObject(value) ? cJSON_CreateString(child->string) : NULL;
 
         if (name)
-            yaml_document_append_mapping_pair(document, node, add_value(document, name), add_value(document, child));
+            yaml_document_append_mapping_pair(document, node, add_value(document, name),
+                                              add_value(document, child));
         else
             yaml_document_append_sequence_item(document, node, add_value(document, child));
     }

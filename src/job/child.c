@@ -28,7 +28,8 @@ static struct error *find_program(char **path)
     *path = text_format("%s/" PROGRAM, self ? dirname(self) : ".");
     if (access(*path, X_OK) == 0)
         return NULL;
-    return error_new("this source needs " PROGRAM ", which is not installed beside this program; in a cluster, "
+    return error_new("this source needs " PROGRAM
+                     ", which is not installed beside this program; in a cluster, "
                      "use the default image and not the slim one");
 }
 

@@ -49,7 +49,7 @@ static struct error *issue_again(struct dispatch *dispatch)
         "ask for workers"));
 
     bool deserted = info->NumWaiting == 0 && (info->NumPending > 0 || info->NumAckPending > 0) &&
- clock_steady_ms() - nats_last_heard_ms(dispatch->nats, false) >= SILENCE_MS;
+                    clock_steady_ms() - nats_last_heard_ms(dispatch->nats, false) >= SILENCE_MS;
     bool backlog = info->NumPending > 0;
     jsConsumerInfo_Destroy(info);
     if (deserted)

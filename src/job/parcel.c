@@ -149,8 +149,8 @@ struct error *parcel_read_lines(const struct parcel *parcel,
 
         TRY(parcel_read(parcel, offset, MIN(PIECE_SIZE, parcel->length - offset), &text));
 
-        const char *last = memrchr(text.data + searched, '\n', text.length - searched);
-        for (const char *at = text.data; last && at <= last;) {
+        const char *last = memrchr(buffer_text(&text) + searched, '\n', text.length - searched);
+        for (const char *at = buffer_text(&text); last && at <= last;) {
             OWNED(cJSON_Delete) cJSON *value = NULL;
 
             TRY(json_lines_next(&at, &value));

@@ -22,7 +22,8 @@ struct clusters {
 static void entry_init(struct entry *entry, struct clusters *clusters, struct transport *transport)
 {
     entry->clusters = clusters;
-    entry->cluster = (struct cluster){transport, discovery_new(transport), informer_pool_new(transport, clusters->handler)};
+    entry->cluster = (struct cluster){transport, discovery_new(transport),
+                                      informer_pool_new(transport, clusters->handler)};
 }
 
 static void entry_done(struct entry *entry)
@@ -65,7 +66,8 @@ static void reach_changed(void *context)
         handler->wake(handler->context, subscriber->key);
 }
 
-static struct error *connect_to(struct clusters *clusters, const struct buffer *kubeconfig, struct entry **out)
+static struct error *connect_to(struct clusters *clusters, const struct buffer *kubeconfig,
+                                struct entry **out)
 {
     OWNED(free) struct entry *entry = xcalloc(1, sizeof *entry);
     struct remote remote = {clusters->home.cluster.transport, reach_changed, entry};
@@ -85,8 +87,8 @@ static void count_in(struct entry *entry, const char *subscriber)
     ++*(size_t *)map_ensure(&entry->subscribers, subscriber, sizeof(size_t));
 }
 
-struct error *clusters_join(struct clusters *clusters, const struct buffer *kubeconfig, const char *subscriber,
-                            struct cluster **cluster)
+struct error *clusters_join(struct clusters *clusters, const struct buffer *kubeconfig,
+                            const char *subscriber, struct cluster **cluster)
 {
     struct digest key = digest_of(kubeconfig->data, kubeconfig->length);
     LOCK(&clusters->mutex);
@@ -127,7 +129,8 @@ static bool count_out(struct entry *entry, const char *subscriber)
 
     if (--*(size_t *)map_get(&entry->subscribers, subscriber) == 0)
         free(map_remove(&entry->subscribers, subscriber));
-    return map_count(&entry->subscribers) == 0 && map_remove(&entry->clusters->remotes, entry->key.text);
+    return map_count(&entry->subscribers) == 0 &&
+           map_remove(&entry->clusters->remotes, entry->key.text);
 }
 
 void cluster_leave(struct cluster *cluster, const char *subscriber)

@@ -156,7 +156,10 @@ static struct error *select_context(const cJSON *merged, const char *name,
         return error_new("context \"%s\": there is no cluster \"%s\"", name, cluster_name);
     if (!user && *user_name)
         return error_new("context \"%s\": there is no user \"%s\"", name, user_name);
-    TRY(error_wrap(config_new(cluster, user, config), "context \"%s\"", name));
+
+    struct error *error = config_new(cluster, user, config);
+    if (error)
+        return error_wrap(error, "context \"%s\"", name);
     (*config)->namespace = copy_setting(context, "namespace");
     return NULL;
 }
@@ -199,7 +202,9 @@ struct error *kube_config_load(const char *file, const char *context, struct kub
 
 static struct error *refuse_local_means(const cJSON *section)
 {
-    static const char *const fields[] = {"exec", "auth-provider", "tokenFile", "client-certificate", "client-key", "certificate-authority"};
+    static const char *const fields[] = {"exec",       "auth-provider",
+                                         "tokenFile",  "client-certificate",
+                                         "client-key", "certificate-authority"};
     const cJSON *entry = NULL;
 
     cJSON_ArrayForEach (entry, section) {
@@ -207,7 +212,9 @@ static struct error *refuse_local_means(const cJSON *section)
             const cJSON *value = json_member(entry, fields[i]);
 
             if (value && !cJSON_IsNull(value) && !(cJSON_IsString(value) && !*value->valuestring))
-                return error_new("%s is refused: a kubeconfig in a Secret can name no command and no file", fields[i]);
+                return error_new(
+                    "%s is refused: a kubeconfig in a Secret can name no command and no file",
+                    fields[i]);
         }
     }
     return NULL;
@@ -224,7 +231,8 @@ static struct error *check_addresses(const struct kube_config *config)
         return error_new("server must start with https://");
     if (config->proxy_url)
         TRY(error_wrap(url_parse(config->proxy_url, &proxy), "proxy-url"));
-    return text_is_one_of(proxy.path, CHOICES("", "/")) ? NULL : error_new("proxy-url can have no path");
+    return text_is_one_of(proxy.path, CHOICES("", "/")) ? NULL
+                                                        : error_new("proxy-url can have no path");
 }
 
 struct error *kube_config_of_tenant(const struct buffer *text, struct kube_config **out)
@@ -234,16 +242,18 @@ struct error *kube_config_of_tenant(const struct buffer *text, struct kube_confi
     struct kubeconfig_file file = {.merged = merged, .directory = ""};
     size_t budget = 2 * MIB;
 
-    TRY(yaml_read(buffer_text(text), text->length, (struct yaml_options){1, &budget}, merge_document, &file));
+    TRY(yaml_read(buffer_text(text), text->length, (struct yaml_options){1, &budget},
+                  merge_document, &file));
     TRY(refuse_local_means(json_member(merged, "users")));
     TRY(refuse_local_means(json_member(merged, "clusters")));
 
     const cJSON *contexts = json_member(merged, "contexts");
-    const char *only = contexts && cJSON_GetArraySize(contexts) == 1 ? contexts->child->string : NULL;
+    const char *only =
+        contexts && cJSON_GetArraySize(contexts) == 1 ? contexts->child->string : NULL;
     if (!only && !json_member(merged, "current-context"))
         return error_new("it is no kubeconfig with a current-context");
     TRY(select_context(merged, text_or(json_string(merged, "current-context"), only), &config));
-    TRY(check_addresses(config));
+    TRY(config ? check_addresses(config) : NULL);
     *out = TAKE(config);
     return NULL;
 }

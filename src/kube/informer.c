@@ -271,7 +271,8 @@ static size_t remove_subscriber(struct informer *informer, const char *subscribe
     return map_count(&informer->subscribers);
 }
 
-static size_t position_in_pool(const struct informer_pool *pool, const struct resource *resource, const char *namespace)
+static size_t position_in_pool(const struct informer_pool *pool, const struct resource *resource,
+                               const char *namespace)
 {
     size_t position = 0;
 
@@ -301,5 +302,6 @@ void informer_pool_unsubscribe(struct informer_pool *pool, struct informer *info
     LOCK(&pool->mutex);
 
     if (informer && remove_subscriber(informer, subscriber) == 0)
-        informer_free(list_remove(&pool->informers, position_in_pool(pool, informer->resource, informer->namespace)));
+        informer_free(list_remove(&pool->informers,
+                                  position_in_pool(pool, informer->resource, informer->namespace)));
 }

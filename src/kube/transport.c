@@ -305,13 +305,16 @@ struct call *transport_start(struct transport *transport, struct request *reques
 
 static void judge_reach(struct transport *transport, const struct error *error)
 {
-    bool is_down = error && (error->code == API_NO_ANSWER || error->code == HTTP_UNAUTHORIZED || error->code >= HTTP_SERVER_ERROR);
+    bool is_down = error && (error->code == API_NO_ANSWER || error->code == HTTP_UNAUTHORIZED ||
+                             error->code >= HTTP_SERVER_ERROR);
     enum reach before = transport->reach;
 
     /* The first reason stands, or the status would churn with each probe's wording. */
     if (is_down && before != REACH_DOWN)
-        text_replace(&transport->why_down, error->code == HTTP_UNAUTHORIZED
-                         ? text_copy("the cluster refuses the kubeconfig's credentials") : text_copy(error->message));
+        text_replace(&transport->why_down,
+                     error->code == HTTP_UNAUTHORIZED
+                         ? text_copy("the cluster refuses the kubeconfig's credentials")
+                         : text_copy(error->message));
     transport->reach = is_down ? REACH_DOWN : REACH_UP;
     if (is_down) {
         transport->last_outage_ms = clock_steady_ms();
@@ -340,7 +343,8 @@ static void send_probe(struct transport *transport)
     transport->probe = request_new("GET", "/version", DETAIL_FULL);
     if (transport_is_remote(transport))
         transport->probe->timeout_ms = REMOTE_PROBE_TIMEOUT_MS;
-    transport_start(transport, transport->probe, (struct call_handler){.finished = probe_finished, .context = transport});
+    transport_start(transport, transport->probe,
+                    (struct call_handler){.finished = probe_finished, .context = transport});
 }
 
 static void close_now(void *context)
@@ -365,12 +369,14 @@ static void check_liveness(void *context)
     }
     if (endpoint_cut_silent(transport->endpoint, CUT_AFTER_MS) && transport->probe)
         LOG(LOG_WARN, "cut a silent connection to the API server");
-    if (transport->reach != REACH_UP || endpoint_longest_silence_ms(transport->endpoint) >= PROBE_AFTER_MS)
+    if (transport->reach != REACH_UP ||
+        endpoint_longest_silence_ms(transport->endpoint) >= PROBE_AFTER_MS)
         send_probe(transport);
     loop_arm(transport->loop, &transport->liveness, LIVENESS_PERIOD_MS);
 }
 
-struct error *transport_new_remote(struct kube_config *config, struct remote remote, struct transport **out)
+struct error *transport_new_remote(struct kube_config *config, struct remote remote,
+                                   struct transport **out)
 {
     struct endpoint *endpoint = NULL;
 

@@ -48,7 +48,8 @@ static void pause_after_failure(struct watcher *watcher)
 
 static void fail(struct watcher *watcher, const struct error *error)
 {
-    bool routine = api_is_expired(error) || api_is_not_found(error) || watcher->failures != 1 || transport_is_remote(watcher->transport);
+    bool routine = api_is_expired(error) || api_is_not_found(error) || watcher->failures != 1 ||
+                   transport_is_remote(watcher->transport);
 
     /* One failure is how streams end; the second in a row is news; the rest repeat it. */
     LOG(routine ? LOG_DEBUG : LOG_WARN, "watch interrupted", "kind", watcher->target.resource->kind,

@@ -57,8 +57,8 @@ static bool set_the_same_flag(const char *a, const char *b)
     return a && b && a[0] == '-' && a[length] == '=' && strncmp(a, b, length + 1) == 0;
 }
 
-/* A new revision may move an element. It is known by its name, its flag or the one before it, and by
- * its position only in an array that has kept its length. */
+/* A new revision may move an element. It is known by its name, its flag or the one before it, and
+ * by its position only in an array that has kept its length. */
 static const cJSON *counterpart(const cJSON *array, const char *segment, const cJSON *earlier)
 {
     const cJSON *element = pointer_step(array, segment);
@@ -69,12 +69,16 @@ static const cJSON *counterpart(const cJSON *array, const char *segment, const c
     if (json_string(element, "name"))
         return json_find(earlier, "name", json_string(element, "name"));
     cJSON_ArrayForEach (other, earlier)
-        if (set_the_same_flag(cJSON_GetStringValue(element), cJSON_GetStringValue(other)) && !has_equal(array, other))
+        if (set_the_same_flag(cJSON_GetStringValue(element), cJSON_GetStringValue(other)) &&
+            !has_equal(array, other))
             return other;
     cJSON_ArrayForEach (other, earlier)
-        if (element != array->child && other->next && cJSON_Compare(other, element->prev, true) && !has_equal(array, other->next))
+        if (element != array->child && other->next && cJSON_Compare(other, element->prev, true) &&
+            !has_equal(array, other->next))
             return other->next;
-    other = cJSON_GetArraySize(array) == cJSON_GetArraySize(earlier) ? pointer_step(earlier, segment) : NULL;
+    other = cJSON_GetArraySize(array) == cJSON_GetArraySize(earlier)
+                ? pointer_step(earlier, segment)
+                : NULL;
     return other && !has_equal(array, other) ? other : NULL;
 }
 
@@ -86,7 +90,8 @@ bool generated_keep(cJSON *object, const cJSON *earlier, const char *pointer)
     while (own && earlier && *rest == '/') {
         OWNED(free) char *segment = pointer_next(&rest);
 
-        earlier = cJSON_IsArray(own) ? counterpart(own, segment, earlier) : json_member(earlier, segment);
+        earlier =
+            cJSON_IsArray(own) ? counterpart(own, segment, earlier) : json_member(earlier, segment);
         own = pointer_step(own, segment);
     }
     if (!own || !earlier)

@@ -189,8 +189,11 @@ static const char *container_trouble(const cJSON *statuses)
         /* The kubelet goes back and forth between two words each for these two troubles. */
         if (text_equal(waiting, "ErrImagePull"))
             return "ImagePullBackOff";
-        if (json_integer(container, "restartCount", 0) > 0 && !json_bool(container, "ready", false) &&
-            json_integer(container, "state.terminated.exitCode", json_integer(container, "lastState.terminated.exitCode", 0)) != 0 && !waiting)
+        if (json_integer(container, "restartCount", 0) > 0 &&
+            !json_bool(container, "ready", false) &&
+            json_integer(container, "state.terminated.exitCode",
+                         json_integer(container, "lastState.terminated.exitCode", 0)) != 0 &&
+            !waiting)
             return "CrashLoopBackOff";
         if (waiting && !text_is_one_of(waiting, CHOICES("ContainerCreating", "PodInitializing")))
             return waiting;

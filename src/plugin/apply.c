@@ -42,7 +42,9 @@ static struct error *store_part(const struct upload *upload, size_t part)
     size_t offset = part * BLOB_PART_SIZE;
     OWNED(free) char *name = source_part_name(upload->name, part);
     OWNED(free) char *path = resource_path(&resource_secrets, session->namespace, NULL);
-    OWNED(free) char *encoded = base64_encode(bytes->data + offset, MIN(BLOB_PART_SIZE, bytes->length - offset));
+    OWNED(free)
+    char *encoded =
+        base64_encode(bytes->data + offset, MIN(BLOB_PART_SIZE, bytes->length - offset));
     OWNED(cJSON_Delete) cJSON *secret = cJSON_CreateObject();
     cJSON *metadata = json_ensure_object(secret, "metadata");
     struct request *request = request_new("POST", path, DETAIL_METADATA);
@@ -115,7 +117,8 @@ static struct error *switch_source(void *context, const cJSON *latest, cJSON *pa
 static struct request *tie_to(const char *path, const cJSON *stack)
 {
     OWNED(cJSON_Delete) cJSON *patch = cJSON_CreateObject();
-    cJSON *owner = json_append_object(cJSON_AddArrayToObject(json_ensure_object(patch, "metadata"), "ownerReferences"));
+    cJSON *owner = json_append_object(
+        cJSON_AddArrayToObject(json_ensure_object(patch, "metadata"), "ownerReferences"));
 
     json_set_string(owner, "apiVersion", resource_stacks.api_version);
     json_set_string(owner, "kind", resource_stacks.kind);
@@ -124,7 +127,8 @@ static struct request *tie_to(const char *path, const cJSON *stack)
     return request_new_patch(path, MEDIA_MERGE_PATCH, patch, DETAIL_METADATA);
 }
 
-static struct error *tidy_secret(const struct upload *upload, const cJSON *secret, const cJSON *stack)
+static struct error *tidy_secret(const struct upload *upload, const cJSON *secret,
+                                 const cJSON *stack)
 {
     const char *name = text_or(json_string(secret, "metadata.name"), "-");
     OWNED(free) char *path = resource_path(&resource_secrets, upload->session->namespace, name);
@@ -133,8 +137,10 @@ static struct error *tidy_secret(const struct upload *upload, const cJSON *secre
     timestamp_parse(json_string(secret, "metadata.creationTimestamp"), &created_ms);
     if (text_starts_with(name, upload->name))
         return client_run(upload->session->client, tie_to(path, stack), NULL);
-    if ((upload->replaced && text_starts_with(name, upload->replaced)) || clock_wall_ms() - created_ms > LEFTOVER_AGE_MS)
-        return client_run(upload->session->client, request_new("DELETE", path, DETAIL_METADATA), NULL);
+    if ((upload->replaced && text_starts_with(name, upload->replaced)) ||
+        clock_wall_ms() - created_ms > LEFTOVER_AGE_MS)
+        return client_run(upload->session->client, request_new("DELETE", path, DETAIL_METADATA),
+                          NULL);
     return NULL;
 }
 
@@ -159,9 +165,11 @@ static struct error *upload_and_switch(struct upload *upload, struct view *view)
 
     for (size_t part = 0; part < upload->parts; part++)
         TRY(error_wrap(store_part(upload, part), "cannot store the files"));
-    TRY(session_explain(session, view->exists ? client_update(session->client, path, DETAIL_FULL, switch_source, upload, &stack)
+    TRY(session_explain(session, view->exists ? client_update(session->client, path, DETAIL_FULL,
+                                                              switch_source, upload, &stack)
                                               : create_stack(upload, view->document, &stack)));
-    screen_line(PLAIN, "%s: %s from %s", session->name, view->exists ? "updated" : "created", upload->bundle->label);
+    screen_line(PLAIN, "%s: %s from %s", session->name, view->exists ? "updated" : "created",
+                upload->bundle->label);
 
     OWNED(error_free) struct error *untidy = tidy_secrets(upload, stack);
     if (untidy)
@@ -204,8 +212,10 @@ struct error *run_apply(struct session *session)
         return print_objects(revision);
 
     struct digest digest = digest_of(bundle.bytes.data, bundle.bytes.length);
-    OWNED(free) char *name = text_format("%s.source-%.*s", session->name, NAME_DIGITS, digest_hex(&digest));
-    struct upload upload = {session, &bundle, name, .parts = (bundle.bytes.length + BLOB_PART_SIZE - 1) / BLOB_PART_SIZE};
+    OWNED(free)
+    char *name = text_format("%s.source-%.*s", session->name, NAME_DIGITS, digest_hex(&digest));
+    struct upload upload = {session, &bundle, name,
+                            .parts = (bundle.bytes.length + BLOB_PART_SIZE - 1) / BLOB_PART_SIZE};
     struct error *error = upload_and_switch(&upload, &view);
     free(upload.replaced);
     return error || session->wishes.no_wait ? error : follow(session, view.document);

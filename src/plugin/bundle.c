@@ -45,7 +45,8 @@ static void keep_file(struct bundle *bundle, const char *place, struct buffer *b
     list_add(&bundle->files, file);
 }
 
-static la_ssize_t write_to_buffer(struct archive *archive, void *buffer, const void *bytes, size_t length)
+static la_ssize_t write_to_buffer(struct archive *archive, void *buffer, const void *bytes,
+                                  size_t length)
 {
     (void)archive;
     buffer_add(buffer, bytes, length);
@@ -71,11 +72,13 @@ static struct error *pack_file(struct packing *packing, const char *path, const 
     return NULL;
 }
 
-static struct error *pack_folder(struct packing *packing, const char *folder, const char *prefix, int depth);
+static struct error *pack_folder(struct packing *packing, const char *folder, const char *prefix,
+                                 int depth);
 
 /* Of a plain folder only the manifests go to the cluster. A chart may want any file, .helmignore
  * among them. */
-static struct error *pack_entry(struct packing *packing, const char *folder, const char *prefix, const char *name, int depth)
+static struct error *pack_entry(struct packing *packing, const char *folder, const char *prefix,
+                                const char *name, int depth)
 {
     OWNED(free) char *path = text_format("%s/%s", folder, name);
     OWNED(free) char *inside = text_format("%s/%s", prefix, name);
@@ -88,7 +91,8 @@ static struct error *pack_entry(struct packing *packing, const char *folder, con
     return NULL;
 }
 
-static struct error *pack_folder(struct packing *packing, const char *folder, const char *prefix, int depth)
+static struct error *pack_folder(struct packing *packing, const char *folder, const char *prefix,
+                                 int depth)
 {
     struct dirent **entries = NULL;
     struct error *error = NULL;
@@ -111,7 +115,8 @@ static struct error *pack_folder(struct packing *packing, const char *folder, co
 static struct error *read_folder(const char *path, struct bundle *bundle)
 {
     OWNED(archive_write_free) struct archive *archive = must_allocate(archive_write_new());
-    OWNED(free) char *folder = text_copy_n(path, strlen(path) - (text_ends_with(path, "/") ? 1 : 0));
+    OWNED(free)
+    char *folder = text_copy_n(path, strlen(path) - (text_ends_with(path, "/") ? 1 : 0));
     struct packing packing = {bundle, .archive = archive};
 
     bundle->key = "source.tar.gz";
@@ -135,7 +140,8 @@ struct error *bundle_read(const char *path, struct bundle *bundle)
     bundle->label = text_copy(is_input ? "standard input" : path);
     if (!is_input && tree_is_folder(path))
         return read_folder(path, bundle);
-    TRY(is_input ? file_read_input(UNPACKED_BYTE_LIMIT, &bytes) : file_read_up_to(path, UNPACKED_BYTE_LIMIT, &bytes));
+    TRY(is_input ? file_read_input(UNPACKED_BYTE_LIMIT, &bytes)
+                 : file_read_up_to(path, UNPACKED_BYTE_LIMIT, &bytes));
     bundle->needs_tools = manifest_is_archive(&bytes);
     bundle->key = bundle->needs_tools ? "source.tar.gz" : "source.yaml.gz";
     if (gzip_detect(bytes.data, bytes.length))

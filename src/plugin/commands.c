@@ -9,7 +9,7 @@
 #define SUGGESTION_DISTANCE 2
 
 const struct flag plugin_flags[] = {
-    {"filename", 'f', true, "PATH", "a manifest, a folder, a chart, or - for standard input"},
+    {"filename", 'f', true, "PATH", "a manifest, a folder, a chart, or - for stdin"},
     {"version", 'v', false, "LABEL", "what to call this revision"},
     {"service-account", 'a', false, "NAME", "the account that writes the objects"},
     {"no-wait", 'w', false, NULL, "do not follow the change"},
@@ -26,17 +26,23 @@ const struct flag plugin_flags[] = {
 
 const struct plugin_command plugin_commands[] = {
     {"apply", "fvawdt", false, run_apply, "Make or update a Stack from files, and follow it",
-     "apply shop -f deploy/ --version 1.4.0 --service-account deployer\napply shop -f charts/shop --dry-run"},
-    {"wait", "t", true, run_wait, "Follow a Stack until it is Ready or has failed", "wait shop --timeout 10m\nwait stackset/agent"},
-    {"reconcile", "t", false, run_reconcile, "Ask for a fresh try, and follow it", "reconcile shop"},
+     "apply shop -f deploy/ --service-account deployer\napply shop -f charts/shop --dry-run"},
+    {"wait", "t", true, run_wait, "Follow a Stack until it is Ready or has failed",
+     "wait shop --timeout 10m\nwait stackset/agent"},
+    {"reconcile", "t", false, run_reconcile, "Ask for a fresh try, and follow it",
+     "reconcile shop"},
     {"tree", "o", true, run_tree, "Show actions and objects with their health",
      "tree shop\ntree shop -o dot | dot -Tsvg >shop.svg\ntree stackset/agent"},
-    {"diff", "f", false, run_diff, "Show what would change in the cluster", "diff shop\ndiff shop -f deploy/"},
+    {"diff", "f", false, run_diff, "Show what would change in the cluster",
+     "diff shop\ndiff shop -f deploy/"},
     {"history", "", false, run_history, "List the revisions", "history shop"},
-    {"rollback", "T", false, run_rollback, "Pin the previous revision, or a named one", "rollback shop\nrollback shop --to 3fa9c1"},
+    {"rollback", "T", false, run_rollback, "Pin the previous revision, or a named one",
+     "rollback shop\nrollback shop --to 3fa9c1"},
     {"unpin", "", false, run_unpin, "Follow the sources again", "unpin shop"},
-    {"approve", "", false, run_approve, "Let the revision that awaits approval start", "approve shop"},
-    {"suspend", "", true, run_suspend, "Stop changing and repairing the objects", "suspend shop\nsuspend stackset/agent"},
+    {"approve", "", false, run_approve, "Let the revision that awaits approval start",
+     "approve shop"},
+    {"suspend", "", true, run_suspend, "Stop changing and repairing the objects",
+     "suspend shop\nsuspend stackset/agent"},
     {"resume", "", true, run_resume, "End a suspension", "resume shop"},
     {0},
 };
@@ -81,7 +87,8 @@ const char *plugin_suggest(const char *mistyped)
     size_t least = SUGGESTION_DISTANCE + 1;
 
     for (const struct plugin_command *command = plugin_commands; command->name; command++) {
-        size_t far = text_starts_with(command->name, mistyped) ? 0 : distance(mistyped, command->name);
+        size_t far =
+            text_starts_with(command->name, mistyped) ? 0 : distance(mistyped, command->name);
 
         if (far < least) {
             best = command->name;
@@ -114,16 +121,19 @@ static void print_examples(const char *examples)
 void plugin_print_help(const struct plugin_command *command)
 {
     if (command) {
-        printf("%s.\n\nUsage: kubectl evenkeel %s NAME%s [FLAG]...\n", command->summary, command->name, command->takes_sets ? "|stackset/NAME" : "");
+        printf("%s.\n\nUsage: kubectl evenkeel %s NAME%s [FLAG]...\n", command->summary,
+               command->name, command->takes_sets ? "|stackset/NAME" : "");
     } else {
-        puts("Works with evenkeel's Stacks.\n\nUsage: kubectl evenkeel COMMAND NAME [FLAG]...\n\nCommands:");
+        puts("Works with evenkeel's Stacks.\n\nUsage: kubectl evenkeel COMMAND NAME "
+             "[FLAG]...\n\nCommands:");
         for (const struct plugin_command *each = plugin_commands; each->name; each++)
             printf("  %-10s %s\n", each->name, each->summary);
     }
     print_flags(command);
     print_examples(command ? command->examples : "apply shop -f deploy/\ntree shop\napply --help");
     if (command && strchr(command->flags, 't'))
-        puts("\nExits with 0 at Ready, 1 at a refusal, failure or rollback, 2 when approval is\nawaited, and 3 at the timeout.");
+        puts("\nExits with 0 at Ready, 1 at a refusal, failure or rollback, 2 when approval "
+             "is\nawaited, and 3 at the timeout.");
     if (command && command->run == run_diff)
         puts("\nExits with 0 for no differences, 1 for some, and 2 for an error.");
 }

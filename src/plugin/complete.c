@@ -22,9 +22,11 @@ static void offer(const char *typed, const char *prefix, const char *word)
         screen_line(PLAIN, "%s", whole);
 }
 
-static void offer_objects(struct session *session, const struct resource *resource, const char *typed, const char *prefix)
+static void offer_objects(struct session *session, const struct resource *resource,
+                          const char *typed, const char *prefix)
 {
-    OWNED(error_free) struct error *error = session->client.transport ? NULL : session_open(session);
+    OWNED(error_free)
+    struct error *error = session->client.transport ? NULL : session_open(session);
     OWNED(free) char *path = resource_path(resource, session->namespace, NULL);
     OWNED(cJSON_Delete) cJSON *items = NULL;
     const cJSON *item = NULL;

@@ -34,14 +34,19 @@ struct error *run_history(struct session *session)
     TRY(session_get(session, &stack));
     cJSON_ArrayForEach (entry, json_get(stack, "status.history"))
         width = MAX(width, (int)strlen(text_or(json_string(entry, "version"), "")));
-    screen_line(PLAIN, "%-*s  %-12s  %-11s  %-8s  %-20s  MESSAGE", width, "VERSION", "DIGEST", "STATE", "ATTEMPTS", "STARTED");
+    screen_line(PLAIN, "%-*s  %-12s  %-11s  %-8s  %-20s  MESSAGE", width, "VERSION", "DIGEST",
+                "STATE", "ATTEMPTS", "STARTED");
     cJSON_ArrayForEach (entry, json_get(stack, "status.history")) {
         const char *digest = json_string(entry, "digest");
-        const char *message = text_equal(digest, json_string(stack, "spec.pinnedDigest")) ? "pinned" : json_string(entry, "message");
+        const char *message = text_equal(digest, json_string(stack, "spec.pinnedDigest"))
+                                  ? "pinned"
+                                  : json_string(entry, "message");
 
-        screen_line(PLAIN, "%-*s  %-12.12s  %-11s  %-8" PRId64 "  %s%s%s", width, text_or(json_string(entry, "version"), ""),
-                    hex_of(digest), text_or(json_string(entry, "state"), ""), json_integer(entry, "attempts", 0),
-                    text_or(json_string(entry, "startedTime"), ""), message ? "  " : "", text_or(message, ""));
+        screen_line(PLAIN, "%-*s  %-12.12s  %-11s  %-8" PRId64 "  %s%s%s", width,
+                    text_or(json_string(entry, "version"), ""), hex_of(digest),
+                    text_or(json_string(entry, "state"), ""), json_integer(entry, "attempts", 0),
+                    text_or(json_string(entry, "startedTime"), ""), message ? "  " : "",
+                    text_or(message, ""));
     }
     return NULL;
 }
@@ -49,12 +54,14 @@ struct error *run_history(struct session *session)
 /* With no wish, the newest Completed one other than that which the Stack aims at. */
 static struct error *choose_entry(const cJSON *stack, const char *wish, const cJSON **chosen)
 {
-    const char *aim = text_or(json_string(stack, "status.desired.digest"), json_string(stack, "status.completed.digest"));
+    const char *aim = text_or(json_string(stack, "status.desired.digest"),
+                              json_string(stack, "status.completed.digest"));
     const cJSON *entry = NULL;
 
     cJSON_ArrayForEach (entry, json_get(stack, "status.history")) {
         const char *digest = json_string(entry, "digest");
-        bool fits = wish ? text_starts_with(hex_of(digest), hex_of(wish)) : !text_equal(digest, aim);
+        bool fits =
+            wish ? text_starts_with(hex_of(digest), hex_of(wish)) : !text_equal(digest, aim);
 
         if (!fits || !text_equal(json_string(entry, "state"), "Completed"))
             continue;
@@ -65,7 +72,8 @@ static struct error *choose_entry(const cJSON *stack, const char *wish, const cJ
     }
     if (*chosen)
         return NULL;
-    return wish ? error_new("no Completed revision starts with %s: see kubectl evenkeel history", wish)
+    return wish ? error_new("no Completed revision starts with %s: see kubectl evenkeel history",
+                            wish)
                 : error_new("there is no earlier Completed revision");
 }
 
@@ -76,9 +84,11 @@ struct error *run_rollback(struct session *session)
 
     TRY(session_get(session, &stack));
     TRY(choose_entry(stack, text_or(session->wishes.to, NULL), &entry));
-    TRY(set_field(session, "/spec/pinnedDigest", cJSON_Duplicate(json_member(entry, "digest"), false)));
-    screen_line(PLAIN, "%s is pinned to %s (%.*s) until you unpin or apply", session->name, text_or(json_string(entry, "version"), ""),
-                SHORT_DIGEST, hex_of(json_string(entry, "digest")));
+    TRY(set_field(session, "/spec/pinnedDigest",
+                  cJSON_Duplicate(json_member(entry, "digest"), false)));
+    screen_line(PLAIN, "%s is pinned to %s (%.*s) until you unpin or apply", session->name,
+                text_or(json_string(entry, "version"), ""), SHORT_DIGEST,
+                hex_of(json_string(entry, "digest")));
     return NULL;
 }
 
@@ -98,18 +108,23 @@ struct error *run_approve(struct session *session)
 
     const cJSON *status = json_member(stack, "status");
     if (!json_member(status, "plan") || !json_string(status, "desired.digest") ||
-        json_integer(status, "observedGeneration", -1) != json_integer(stack, "metadata.generation", 0))
+        json_integer(status, "observedGeneration", -1) !=
+            json_integer(stack, "metadata.generation", 0))
         return error_new("no revision awaits approval");
     TRY(set_field(session, pointer, cJSON_CreateString(json_string(status, "desired.digest"))));
-    screen_line(PLAIN, "%s may go to %s: %" PRId64 " to create, %" PRId64 " to change, %" PRId64 " to delete", session->name,
-                text_or(json_string(status, "desired.version"), ""), json_integer(status, "plan.create.count", 0),
-                json_integer(status, "plan.change.count", 0), json_integer(status, "plan.delete.count", 0));
+    screen_line(
+        PLAIN,
+        "%s may go to %s: %" PRId64 " to create, %" PRId64 " to change, %" PRId64 " to delete",
+        session->name, text_or(json_string(status, "desired.version"), ""),
+        json_integer(status, "plan.create.count", 0), json_integer(status, "plan.change.count", 0),
+        json_integer(status, "plan.delete.count", 0));
     return NULL;
 }
 
 static struct error *set_suspended(const struct session *session, bool suspended)
 {
-    TRY(set_field(session, session_is_about_set(session) ? "/spec/template/suspend" : "/spec/suspend",
+    TRY(set_field(session,
+                  session_is_about_set(session) ? "/spec/template/suspend" : "/spec/suspend",
                   suspended ? cJSON_CreateTrue() : cJSON_CreateNull()));
     screen_line(PLAIN, "%s is %s", session->name, suspended ? "suspended" : "resumed");
     return NULL;

@@ -49,11 +49,14 @@ static void mask(cJSON *own, const cJSON *other, const char *label)
         const cJSON *twin = json_member(others, value->string);
 
         if (cJSON_IsString(value))
-            text_replace(&value->valuestring, text_format("***%s", twin && !cJSON_Compare(value, twin, true) ? label : ""));
+            text_replace(
+                &value->valuestring,
+                text_format("***%s", twin && !cJSON_Compare(value, twin, true) ? label : ""));
     }
 }
 
-static struct error *write_side(const struct comparison *comparison, const char *side, const char *key, const cJSON *object, const cJSON *other)
+static struct error *write_side(const struct comparison *comparison, const char *side,
+                                const char *key, const cJSON *object, const cJSON *other)
 {
     OWNED(cJSON_Delete) cJSON *copy = cJSON_Duplicate(object, true);
     OWNED(free) char *dotted = text_substitute(key + (key[0] == '/'), "/", ".");
@@ -63,7 +66,8 @@ static struct error *write_side(const struct comparison *comparison, const char 
     if (!object)
         return NULL;
     error_free(normalize_object(copy)); /* for what it drops */
-    json_remove(json_get(copy, "metadata.annotations"), "kubectl.kubernetes.io/last-applied-configuration");
+    json_remove(json_get(copy, "metadata.annotations"),
+                "kubectl.kubernetes.io/last-applied-configuration");
     if (kind_is(kind_rules_for(key), KIND_SECRET))
         mask(copy, other, text_equal(side, "live") ? " (before)" : " (after)");
     json_canonicalize(copy);
@@ -72,7 +76,8 @@ static struct error *write_side(const struct comparison *comparison, const char 
     return file_write(path, text, strlen(text));
 }
 
-static struct error *write_pair(const struct comparison *comparison, const char *key, const cJSON *live, const cJSON *wanted)
+static struct error *write_pair(const struct comparison *comparison, const char *key,
+                                const cJSON *live, const cJSON *wanted)
 {
     TRY(write_side(comparison, "live", key, live, wanted));
     return write_side(comparison, "wanted", key, wanted, live);
@@ -86,7 +91,8 @@ static void note(struct comparison *comparison, const char *key, const char *wha
     comparison->has_notes = true;
 }
 
-static struct error *compare_wanted(struct comparison *comparison, const struct item *item, struct operation *look)
+static struct error *compare_wanted(struct comparison *comparison, const struct item *item,
+                                    struct operation *look)
 {
     struct view *view = comparison->view;
     const struct observation *seen = look->outcome.seen;
@@ -94,11 +100,13 @@ static struct error *compare_wanted(struct comparison *comparison, const struct 
     cJSON *manifest = NULL;
 
     if ((seen && (seen->held || spec_ignores_object(view->stack.model.spec, item->key))) ||
-        (kind_is(item->rules, KIND_RUN_ONCE) && ledger_job_succeeded(view->stack.model.ledger, job_run_of(comparison->revision, item))))
+        (kind_is(item->rules, KIND_RUN_ONCE) &&
+         ledger_job_succeeded(view->stack.model.ledger, job_run_of(comparison->revision, item))))
         return NULL;
     TRY(item_read(&comparison->reader, comparison->revision, item, &manifest));
 
-    OWNED(operation_free) struct operation *trial = view_operation(view, VERB_DRY_RUN, item->key, item->api_version);
+    OWNED(operation_free)
+    struct operation *trial = view_operation(view, VERB_DRY_RUN, item->key, item->api_version);
     trial->manifest = manifest;
     if (!seen)
         return write_pair(comparison, item->key, NULL, manifest);
@@ -115,7 +123,9 @@ static struct error *compare_wanted(struct comparison *comparison, const struct 
         return TAKE(trial->outcome.error);
 
     /* The server cannot say how it would come out, so the manifest has to stand for it. */
-    note(comparison, item->key, trial->outcome.replaceable ? "would be deleted and created anew" : "would be overwritten in part");
+    note(comparison, item->key,
+         trial->outcome.replaceable ? "would be deleted and created anew"
+                                    : "would be overwritten in part");
     return write_pair(comparison, item->key, trial->live, manifest);
 }
 
@@ -140,7 +150,9 @@ static struct error *compare(struct comparison *comparison, struct operation *lo
 
     if (look->outcome.error && !api_is_not_found(look->outcome.error))
         return error_wrap(TAKE(look->outcome.error), "%s", label);
-    return error_wrap(item ? compare_wanted(comparison, item, look) : compare_unwanted(comparison, look), "%s", label);
+    return error_wrap(item ? compare_wanted(comparison, item, look)
+                           : compare_unwanted(comparison, look),
+                      "%s", label);
 }
 
 /* In batches, since each answer is a whole object. */
@@ -150,7 +162,8 @@ static struct error *compare_all(struct comparison *comparison, const struct map
     struct error *error = NULL;
 
     MAP_FOREACH (slot, api_versions) {
-        struct operation *look = view_operation(comparison->view, VERB_LOOK_UP, slot->key, slot->value);
+        struct operation *look =
+            view_operation(comparison->view, VERB_LOOK_UP, slot->key, slot->value);
 
         look->keeps_answer = !revision_find(comparison->revision, slot->key);
         list_add(&looks, look);
@@ -170,7 +183,8 @@ static struct error *show_differences(const char *folder, bool *any)
     char *const command[] = {"diff", "-u", "-r", "-N", "live", "wanted", NULL};
     OWNED(buffer_done) struct buffer output = {0};
 
-    if (chdir(folder) != 0 || (mkdir("live", 0700) != 0 && errno != EEXIST) || (mkdir("wanted", 0700) != 0 && errno != EEXIST))
+    if (chdir(folder) != 0 || (mkdir("live", 0700) != 0 && errno != EEXIST) ||
+        (mkdir("wanted", 0700) != 0 && errno != EEXIST))
         return error_new("%s: %s", folder, strerror(errno));
 
     OWNED(error_free) struct error *error = process_run(command, environ, 5 * MINUTE_MS, &output);
@@ -181,7 +195,9 @@ static struct error *show_differences(const char *folder, bool *any)
         if (text_starts_with(line, "--- ") || text_starts_with(line, "+++ "))
             line[strcspn(line, "\t")] = '\0'; /* the times of our own files */
         if (!text_starts_with(line, "diff "))
-            screen_line(line[0] == '+' ? GREEN : (line[0] == '-' ? RED : (line[0] == '@' ? CYAN : PLAIN)), "%s", line);
+            screen_line(line[0] == '+' ? GREEN
+                                       : (line[0] == '-' ? RED : (line[0] == '@' ? CYAN : PLAIN)),
+                        "%s", line);
     }
     return NULL;
 }
@@ -196,7 +212,8 @@ static struct error *diff_against(struct view *view, const struct revision *revi
         map_put(&api_versions, item->key, (void *)item->api_version);
     MAP_FOREACH (slot, &view->stack.model.ledger->inventory)
         if (!map_has(&api_versions, slot->key))
-            map_put(&api_versions, slot->key, (void *)((const struct inventory_entry *)slot->value)->api_version);
+            map_put(&api_versions, slot->key,
+                    (void *)((const struct inventory_entry *)slot->value)->api_version);
     if (!mkdtemp(folder))
         return error_new("%s: %s", folder, strerror(errno));
 
@@ -231,7 +248,8 @@ struct error *run_diff(struct session *session)
     if (json_integer(status, "observedGeneration", -1) != view.stack.model.spec->generation)
         return error_new("the operator has not seen its latest spec: is it running?");
     if (!json_string(status, "desired.digest"))
-        return error_new("it has no revision to go to: %s", text_or(json_string(conditions_find(status, "Ready"), "message"), ""));
+        return error_new("it has no revision to go to: %s",
+                         text_or(json_string(conditions_find(status, "Ready"), "message"), ""));
     TRY(view_revision(&view, json_string(status, "desired.digest"), &stored));
     return diff_against(&view, stored);
 }

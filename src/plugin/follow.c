@@ -46,7 +46,8 @@ void follow_ask(cJSON *annotations, bool fresh_try)
 
 static const char *message_of(const cJSON *object)
 {
-    return text_or(json_string(conditions_find(json_member(object, "status"), "Ready"), "message"), "it has no status yet");
+    return text_or(json_string(conditions_find(json_member(object, "status"), "Ready"), "message"),
+                   "it has no status yet");
 }
 
 static char *headline(const cJSON *object, enum progress progress)
@@ -62,7 +63,9 @@ static char *headline(const cJSON *object, enum progress progress)
         return text_format("%s members are ready", json_string(status, "membersReady"));
     if (progress == PROGRESS_UNDER_WAY && text_equal(reason, "RolledBack"))
         return text_copy("trying again");
-    if (progress == PROGRESS_UNDER_WAY && text_is_one_of(reason, CHOICES(REASON_RESOLVING, "Preflight", "ClusterUnreachable", "AwaitingApproval")))
+    if (progress == PROGRESS_UNDER_WAY &&
+        text_is_one_of(reason, CHOICES(REASON_RESOLVING, "Preflight", "ClusterUnreachable",
+                                       "AwaitingApproval")))
         return text_copy(message_of(object));
     return text_copy(text_or(json_string(conditions_find(status, "Progressing"), "message"), ""));
 }
@@ -74,8 +77,11 @@ static const cJSON *rows_of(const cJSON *object)
 
     if (json_member(status, "membersReady"))
         return json_member(status, "notReady");
-    return conditions_hold(status, "Progressing") || text_equal(json_string(status, "desired.digest"), json_string(status, "completed.digest"))
-               ? json_member(status, "actions") : NULL;
+    return conditions_hold(status, "Progressing") ||
+                   text_equal(json_string(status, "desired.digest"),
+                              json_string(status, "completed.digest"))
+               ? json_member(status, "actions")
+               : NULL;
 }
 
 static void draw(const struct follower *follower, const char *title, const cJSON *rows)
@@ -87,16 +93,20 @@ static void draw(const struct follower *follower, const char *title, const cJSON
     cJSON_ArrayForEach (row, rows)
         width = MAX(width, strlen(text_or(json_string(row, "name"), "")));
     screen_begin_frame();
-    screen_frame_line(PLAIN, "%s: %s (%" PRId64 "s)", follower->session->name, title, (clock_steady_ms() - follower->started_ms) / SECOND_MS);
+    screen_frame_line(PLAIN, "%s: %s (%" PRId64 "s)", follower->session->name, title,
+                      (clock_steady_ms() - follower->started_ms) / SECOND_MS);
     cJSON_ArrayForEach (row, rows) {
-        enum colour colour = screen_colour_of(json_string(row, "status"), json_string(row, "reason"));
+        enum colour colour =
+            screen_colour_of(json_string(row, "status"), json_string(row, "reason"));
 
-        screen_frame_line(colour, "  %s %-*s  %s", marks[colour], (int)width, text_or(json_string(row, "name"), ""),
+        screen_frame_line(colour, "  %s %-*s  %s", marks[colour], (int)width,
+                          text_or(json_string(row, "name"), ""),
                           text_or(json_string(row, "message"), ""));
     }
 }
 
-static void tell_if_new(struct follower *follower, const char *key, const char *name, const char *text)
+static void tell_if_new(struct follower *follower, const char *key, const char *name,
+                        const char *text)
 {
     if (!text_is_empty(text) && !text_equal(map_get(&follower->told, key), text))
         screen_line(PLAIN, "%s%s: %s", *key ? "  " : "", name, text);
@@ -111,11 +121,13 @@ static void show(struct follower *follower, const cJSON *object, enum progress p
 
     if (screen_is_terminal()) {
         draw(follower, title, rows);
-    } else if (progress != PROGRESS_UNHEARD || clock_steady_ms() - follower->heard_ms > SILENCE_WORTH_TELLING_MS) {
+    } else if (progress != PROGRESS_UNHEARD ||
+               clock_steady_ms() - follower->heard_ms > SILENCE_WORTH_TELLING_MS) {
         if (progress < PROGRESS_READY)
             tell_if_new(follower, "", follower->session->name, title);
         cJSON_ArrayForEach (row, rows)
-            tell_if_new(follower, text_or(json_string(row, "name"), "-"), text_or(json_string(row, "name"), ""), json_string(row, "message"));
+            tell_if_new(follower, text_or(json_string(row, "name"), "-"),
+                        text_or(json_string(row, "name"), ""), json_string(row, "message"));
     }
     fflush(stdout);
 }
@@ -129,15 +141,18 @@ static void conclude(struct follower *follower, const cJSON *object, enum progre
     if (progress == PROGRESS_READY) {
         screen_line(GREEN, "%s: %s", session->name, message);
     } else if (progress == PROGRESS_AWAITS_APPROVAL) {
-        screen_complain("%s: %s awaits approval: see kubectl evenkeel diff %s, then kubectl evenkeel approve %s", session->name,
-                        text_or(json_string(object, "status.desired.version"), ""), session->name, session->name);
+        screen_complain("%s: %s awaits approval: see kubectl evenkeel diff %s, then kubectl "
+                        "evenkeel approve %s",
+                        session->name, text_or(json_string(object, "status.desired.version"), ""),
+                        session->name, session->name);
         session->exit_code = EXIT_AWAITS_APPROVAL;
     } else {
         screen_complain("%s: %s", session->name, message);
         session->exit_code = EXIT_FAILURE;
     }
     if (grant && progress == PROGRESS_FAILED && !json_get(object, "spec.kubeconfig")) {
-        screen_complain("This grants the account every right %s:", strstr(grant, " -n ") ? "in that namespace" : "in the cluster");
+        screen_complain("This grants the account every right %s:",
+                        strstr(grant, " -n ") ? "in that namespace" : "in the cluster");
         screen_complain("  %s", grant);
     }
 }
@@ -160,7 +175,8 @@ static struct error *look(struct follower *follower, cJSON **object, enum progre
     if (*progress == PROGRESS_ROLLING_BACK)
         text_replace(&follower->rollback, text_copy(message_of(*object)));
     if (follower->answered_ms - follower->heard_ms > SILENCE_LIMIT_MS)
-        return error_new("the operator does not answer: is it running? See kubectl -n evenkeel-system get pods");
+        return error_new(
+            "the operator does not answer: is it running? See kubectl -n evenkeel-system get pods");
     return NULL;
 }
 
@@ -177,15 +193,18 @@ static struct error *poll_until_outcome(struct follower *follower)
         bool is_late = clock_steady_ms() - follower->started_ms >= session->wishes.timeout_ms;
 
         /* The next attempt may begin before we have seen the end of the rollback. */
-        if (follower->rollback && object && progress != PROGRESS_FAILED && (is_late || progress != PROGRESS_ROLLING_BACK))
+        if (follower->rollback && object && progress != PROGRESS_FAILED &&
+            (is_late || progress != PROGRESS_ROLLING_BACK))
             return error_new("%s", follower->rollback);
         if (progress >= PROGRESS_READY) {
             conclude(follower, object, progress);
             return NULL;
         }
         if (is_late) {
-            screen_complain("%s: timed out after %s: %s", session->name, duration_text(session->wishes.timeout_ms).text,
-                            progress == PROGRESS_UNHEARD ? "the operator has not answered" : message_of(object));
+            screen_complain("%s: timed out after %s: %s", session->name,
+                            duration_text(session->wishes.timeout_ms).text,
+                            progress == PROGRESS_UNHEARD ? "the operator has not answered"
+                                                         : message_of(object));
             session->exit_code = EXIT_TIMED_OUT;
             return NULL;
         }
@@ -226,7 +245,9 @@ struct error *run_wait(struct session *session)
     OWNED(error_free) struct error *error = ask(session, false);
     if (!api_is_forbidden(error))
         return error ? TAKE(error) : follow(session, NULL);
-    screen_complain("warning: you may not annotate %s, so a change to its sources may not have been seen yet", session->name);
+    screen_complain(
+        "warning: you may not annotate %s, so a change to its sources may not have been seen yet",
+        session->name);
     return follow_as(session, NULL, false);
 }
 

@@ -14,11 +14,13 @@
 
 #define DEFAULT_TIMEOUT_MS (30 * MINUTE_MS)
 
-static struct error *take_flag(struct invocation *invocation, const struct flag *flag, const char *value)
+static struct error *take_flag(struct invocation *invocation, const struct flag *flag,
+                               const char *value)
 {
     struct wishes *wishes = &invocation->session.wishes;
-    const char **const texts[] = {&wishes->file, &wishes->version, &wishes->account, &wishes->output, &wishes->to,
-                                  &wishes->namespace, &wishes->context, &wishes->kubeconfig};
+    const char **const texts[] = {&wishes->file,    &wishes->version,   &wishes->account,
+                                  &wishes->output,  &wishes->to,        &wishes->namespace,
+                                  &wishes->context, &wishes->kubeconfig};
     static const char text_codes[] = "fvaoTnck";
     const char *position = strchr(text_codes, flag->code);
 
@@ -43,7 +45,8 @@ static const struct flag *flag_in(const char *word, const char **value)
     for (const struct flag *flag = plugin_flags; flag->name; flag++) {
         const char *rest = NULL;
 
-        if (word[1] == '-' && strcspn(word + 2, "=") == strlen(flag->name) && text_starts_with(word + 2, flag->name))
+        if (word[1] == '-' && strcspn(word + 2, "=") == strlen(flag->name) &&
+            text_starts_with(word + 2, flag->name))
             rest = word + 2 + strlen(flag->name);
         else if (flag->has_short && word[1] == flag->code)
             rest = word + 2;
@@ -64,12 +67,16 @@ static struct error *take_name(struct invocation *invocation, const char *word)
     if (session->name)
         return error_new("unexpected argument %s", word);
     if (is_set && !invocation->command->takes_sets)
-        return error_new("%s takes a Stack: name one of the StackSet's members", invocation->command->name);
+        return error_new("%s takes a Stack: name one of the StackSet's members",
+                         invocation->command->name);
     session->resource = is_set ? &resource_stack_sets : &resource_stacks;
     session->name = strchr(word, '/') ? strchr(word, '/') + 1 : word;
-    if ((!is_set && !text_is_one_of(kind, CHOICES("", "stack", "stacks"))) || !isalnum((unsigned char)*session->name) ||
-        session->name[strspn(session->name, "abcdefghijklmnopqrstuvwxyz0123456789-.")] || strlen(session->name) > 63)
-        return error_new("%s is no name of a Stack: it has up to 63 lower-case letters, digits, - and .", word);
+    if ((!is_set && session->name != word && !text_is_one_of(kind, CHOICES("stack", "stacks"))) ||
+        !isalnum((unsigned char)*session->name) ||
+        session->name[strspn(session->name, "abcdefghijklmnopqrstuvwxyz0123456789-.")] ||
+        strlen(session->name) > 63)
+        return error_new(
+            "%s is no name of a Stack: it has up to 63 lower-case letters, digits, - and .", word);
     return NULL;
 }
 
@@ -81,8 +88,9 @@ static struct error *take_word(struct invocation *invocation, const char *word)
     invocation->command = plugin_command_named(word);
     if (invocation->command || text_equal(word, "help"))
         return NULL;
-    return plugin_suggest(word) ? error_new("unknown command %s: did you mean %s?", word, plugin_suggest(word))
-                                : error_new("unknown command %s", word);
+    return plugin_suggest(word)
+               ? error_new("unknown command %s: did you mean %s?", word, plugin_suggest(word))
+               : error_new("unknown command %s", word);
 }
 
 struct error *invocation_parse(int count, char **words, struct invocation *invocation)
@@ -101,7 +109,8 @@ struct error *invocation_parse(int count, char **words, struct invocation *invoc
         if (flag->value && !value && i + 1 < count)
             value = words[++i];
         if (flag->value ? text_is_empty(value) : value != NULL)
-            return error_new("--%s %s", flag->name, flag->value ? "needs a value" : "takes no value");
+            return error_new("--%s %s", flag->name,
+                             flag->value ? "needs a value" : "takes no value");
         TRY(take_flag(invocation, flag, value));
     }
     return NULL;
@@ -148,6 +157,8 @@ int plugin_main(int argc, char **argv)
         error = check_complete(&invocation);
     if (!error)
         return run(&invocation);
-    screen_complain("%s (see kubectl evenkeel %s%s--help)", error->message, invocation.command ? invocation.command->name : "", invocation.command ? " " : "");
+    screen_complain("%s (see kubectl evenkeel %s%s--help)", error->message,
+                    invocation.command ? invocation.command->name : "",
+                    invocation.command ? " " : "");
     return EXIT_WRONG_USE;
 }

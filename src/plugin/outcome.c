@@ -26,7 +26,9 @@ static bool has_failed_attempt(const cJSON *object)
 {
     const cJSON *status = json_member(object, "status");
 
-    return newest_entry(object) && text_equal(json_string(newest_entry(object), "digest"), json_string(status, "desired.digest")) &&
+    return newest_entry(object) &&
+           text_equal(json_string(newest_entry(object), "digest"),
+                      json_string(status, "desired.digest")) &&
            (json_member(status, "nextAttemptTime") || conditions_hold(status, "Stalled") ||
             text_is_one_of(reason_of(object), CHOICES("RollingBack", "RolledBack")));
 }
@@ -37,7 +39,8 @@ static bool is_old_failure(const cJSON *object, const cJSON *before)
     const cJSON *now = newest_entry(object);
     const cJSON *then = newest_entry(before);
 
-    return has_failed_attempt(before) && text_equal(json_string(now, "digest"), json_string(then, "digest")) &&
+    return has_failed_attempt(before) &&
+           text_equal(json_string(now, "digest"), json_string(then, "digest")) &&
            json_integer(now, "attempts", 0) == json_integer(then, "attempts", 0);
 }
 
@@ -48,7 +51,8 @@ enum progress progress_of(const cJSON *object, const cJSON *before)
     const char *reason = reason_of(object);
 
     /* Whoever has asked since has asked later, so the answer to them will do. */
-    if (json_integer(status, "observedGeneration", -1) != json_integer(object, "metadata.generation", 0))
+    if (json_integer(status, "observedGeneration", -1) !=
+        json_integer(object, "metadata.generation", 0))
         return PROGRESS_UNHEARD;
     if (request && !text_equal(request, json_string(status, "lastHandledRefresh")))
         return json_bool(status, "refreshing", false) ? PROGRESS_UNDER_WAY : PROGRESS_UNHEARD;
@@ -56,12 +60,15 @@ enum progress progress_of(const cJSON *object, const cJSON *before)
     if (conditions_hold(status, "Ready"))
         return PROGRESS_READY;
     if (text_equal(reason, "AwaitingApproval"))
-        return text_equal(object_annotation(object, ANNOTATION_APPROVED), json_string(status, "desired.digest"))
-                   ? PROGRESS_UNDER_WAY : PROGRESS_AWAITS_APPROVAL;
+        return text_equal(object_annotation(object, ANNOTATION_APPROVED),
+                          json_string(status, "desired.digest"))
+                   ? PROGRESS_UNDER_WAY
+                   : PROGRESS_AWAITS_APPROVAL;
     if (json_bool(object, "spec.suspend", false) && !text_equal(reason, REASON_RESOLVING))
         return PROGRESS_FAILED;
     if (text_starts_with(reason, "Invalid") || text_starts_with(reason, "State") ||
-        text_is_one_of(reason, CHOICES("SourceFailed", "PreflightFailed", "Halted", "NoClusters", "Deleting", "DeleteFailed")))
+        text_is_one_of(reason, CHOICES("SourceFailed", "PreflightFailed", "Halted", "NoClusters",
+                                       "Deleting", "DeleteFailed")))
         return PROGRESS_FAILED;
     if (!has_failed_attempt(object) || is_old_failure(object, before))
         return PROGRESS_UNDER_WAY;
@@ -86,6 +93,8 @@ char *granting_command(const char *message)
     OWNED(free) char *home = name_at(user);
     OWNED(free) char *account = name_at(user + strlen(home) + (user[strlen(home)] == ':'));
     OWNED(free) char *namespace = place ? name_at(place + strlen(NAMESPACE_MARK)) : NULL;
-    return text_format("kubectl create %srolebinding evenkeel-%s-%s%s%s --clusterrole=cluster-admin --serviceaccount=%s:%s",
-                       place ? "" : "cluster", home, account, place ? " -n " : "", text_or(namespace, ""), home, account);
+    return text_format("kubectl create %srolebinding evenkeel-%s-%s%s%s "
+                       "--clusterrole=cluster-admin --serviceaccount=%s:%s",
+                       place ? "" : "cluster", home, account, place ? " -n " : "",
+                       text_or(namespace, ""), home, account);
 }

@@ -38,21 +38,25 @@ static void set_state(cJSON *node, const char *status, const char *reason, const
 
 static void copy_state(cJSON *node, const cJSON *from)
 {
-    set_state(node, json_string(from, "status"), json_string(from, "reason"), json_string(from, "message"));
+    set_state(node, json_string(from, "status"), json_string(from, "reason"),
+              json_string(from, "message"));
 }
 
-static void describe_object(cJSON *node, const struct view *view, const struct revision *revision, const struct item *item, const struct outcome *outcome)
+static void describe_object(cJSON *node, const struct view *view, const struct revision *revision,
+                            const struct item *item, const struct outcome *outcome)
 {
     const struct observation *seen = outcome->seen;
 
-    if (kind_is(item->rules, KIND_RUN_ONCE) && ledger_job_succeeded(view->stack.model.ledger, job_run_of(revision, item)))
+    if (kind_is(item->rules, KIND_RUN_ONCE) &&
+        ledger_job_succeeded(view->stack.model.ledger, job_run_of(revision, item)))
         set_state(node, "True", "Succeeded", "has run");
     else if (outcome->error && !api_is_not_found(outcome->error))
         set_state(node, "Unknown", "Unobserved", outcome->error->message);
     else if (!seen)
         set_state(node, "False", "Missing", "missing");
     else if (seen->health > HEALTH_PRESUMED)
-        set_state(node, "False", seen->health == HEALTH_FAILED ? "Failed" : "NotHealthy", seen->health_message);
+        set_state(node, "False", seen->health == HEALTH_FAILED ? "Failed" : "NotHealthy",
+                  seen->health_message);
     else
         set_state(node, "True", "Healthy", seen->held ? "healthy, on hold" : "healthy");
 }
@@ -67,7 +71,8 @@ static void add_objects(cJSON *actions, struct view *view, const struct revision
     for (size_t i = 0; i < looks.count; i++) {
         const struct item *item = revision->items.items[i];
         OWNED(free) char *label = model_label(&view->stack.model, item->key);
-        cJSON *node = json_append_object(json_member(cJSON_GetArrayItem(actions, (int)item->action), "objects"));
+        cJSON *node = json_append_object(
+            json_member(cJSON_GetArrayItem(actions, (int)item->action), "objects"));
 
         json_set_string(node, "name", label);
         describe_object(node, view, revision, item, &((struct operation *)looks.items[i])->outcome);
@@ -85,7 +90,8 @@ static void add_actions(cJSON *actions, const cJSON *definitions, const cJSON *s
 
         json_set_string(node, "name", json_string(definition, "name"));
         json_set(node, "needs", needs ? cJSON_Duplicate(needs, true) : cJSON_CreateArray());
-        copy_state(node, json_find(json_member(status, "actions"), "name", json_string(definition, "name")));
+        copy_state(node, json_find(json_member(status, "actions"), "name",
+                                   json_string(definition, "name")));
         cJSON_AddArrayToObject(node, "objects");
     }
 }
@@ -100,13 +106,15 @@ static struct error *outline_stack(struct session *session, cJSON *outline)
     const cJSON *status = json_member(view.document, "status");
     OWNED(error_free) struct error *error = view_load(&view);
     const struct model *model = &view.stack.model;
-    const struct revision *revision = error ? NULL : (model_partial(model) ? model_partial(model) : model_completed(model));
+    const struct revision *revision =
+        error ? NULL : (model_partial(model) ? model_partial(model) : model_completed(model));
 
     copy_state(outline, conditions_find(status, "Ready"));
     if (error && !api_is_forbidden(error))
         return TAKE(error);
     if (error)
-        screen_complain("warning: the objects are left out, as you may not read the Secrets that list them");
+        screen_complain(
+            "warning: the objects are left out, as you may not read the Secrets that list them");
     if (!revision) {
         add_actions(actions, json_get(view.document, "spec.actions"), status);
         return NULL;
@@ -128,7 +136,9 @@ static int by_wave(const void *a, const void *b)
 {
     int order = rollout_compare_waves(wave_of(a), wave_of(b));
 
-    return order != 0 ? order : strcmp(text_or(json_string(a, "metadata.name"), ""), text_or(json_string(b, "metadata.name"), ""));
+    return order != 0 ? order
+                      : strcmp(text_or(json_string(a, "metadata.name"), ""),
+                               text_or(json_string(b, "metadata.name"), ""));
 }
 
 static cJSON *add_wave(cJSON *waves, const char *name, const cJSON *previous)
@@ -162,7 +172,9 @@ static struct error *outline_set(struct session *session, cJSON *outline)
         list_add(&members, stack);
     list_sort(&members, by_wave);
     LIST_FOREACH (cJSON, member, &members) {
-        OWNED(free) char *name = wave_of(member) ? text_format("wave %s", wave_of(member)) : text_copy("last wave");
+        OWNED(free)
+        char *name =
+            wave_of(member) ? text_format("wave %s", wave_of(member)) : text_copy("last wave");
 
         if (!text_equal(json_string(wave, "name"), name))
             wave = add_wave(waves, name, wave);
@@ -186,8 +198,10 @@ static void print_node(const char *lead, const cJSON *node)
     screen_print(FAINT, "%s", lead);
     screen_print(PLAIN, "%s", text_or(json_string(node, "name"), ""));
     cJSON_ArrayForEach (need, json_member(node, "needs"))
-        screen_print(FAINT, "%s%s%s", need == json_member(node, "needs")->child ? " (needs " : ", ", text_or(cJSON_GetStringValue(need), ""), need->next ? "" : ")");
-    screen_line(screen_colour_of(json_string(node, "status"), json_string(node, "reason")), "%s%s", message ? "  " : "", text_or(message, ""));
+        screen_print(FAINT, "%s%s%s", need == json_member(node, "needs")->child ? " (needs " : ", ",
+                     text_or(cJSON_GetStringValue(need), ""), need->next ? "" : ")");
+    screen_line(screen_colour_of(json_string(node, "status"), json_string(node, "reason")), "%s%s",
+                message ? "  " : "", text_or(message, ""));
 }
 
 static void print_text(const cJSON *outline, struct shape shape)
@@ -210,7 +224,8 @@ static void print_dot_node(const cJSON *node, const char *figure)
 {
     OWNED(free) char *name = json_print(json_member(node, "name"));
 
-    screen_line(PLAIN, "  %s [shape=%s, color=%s];", name, figure, text_equal(json_string(node, "status"), "True") ? "darkgreen" : "red");
+    screen_line(PLAIN, "  %s [shape=%s, color=%s];", name, figure,
+                text_equal(json_string(node, "status"), "True") ? "darkgreen" : "red");
 }
 
 static void print_dot_edge(const cJSON *from, const cJSON *to, const char *style)
@@ -242,7 +257,8 @@ static void print_dot(const cJSON *outline, struct shape shape)
 struct error *run_tree(struct session *session)
 {
     bool is_set = session_is_about_set(session);
-    struct shape shape = is_set ? (struct shape){"waves", "members"} : (struct shape){"actions", "objects"};
+    struct shape shape =
+        is_set ? (struct shape){"waves", "members"} : (struct shape){"actions", "objects"};
     OWNED(cJSON_Delete) cJSON *outline = cJSON_CreateObject();
 
     json_set_string(outline, "name", session->name);

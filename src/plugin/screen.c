@@ -19,7 +19,8 @@ bool screen_is_terminal(void)
 
 static void put(enum colour colour, const char *text, size_t limit)
 {
-    static const char *const codes[] = {[FAINT] = "2", [GREEN] = "32", [YELLOW] = "33", [RED] = "31", [CYAN] = "36"};
+    static const char *const codes[] = {
+        [FAINT] = "2", [GREEN] = "32", [YELLOW] = "33", [RED] = "31", [CYAN] = "36"};
     OWNED(free) char *safe = text_one_line(text, limit);
 
     if (colour != PLAIN && screen_is_terminal() && text_is_empty(getenv("NO_COLOR")))
@@ -74,8 +75,11 @@ enum colour screen_colour_of(const char *status, const char *reason)
         return GREEN;
     if (text_is_one_of(reason, CHOICES("PrerequisiteNotReady", "AwaitingApproval", "Pending")))
         return FAINT;
-    return text_contains_one_of(reason, CHOICES("Fail", "Invalid", "Forbidden", "TimedOut", "Back", "Halted")) &&
-                   !text_equal(reason, "CheckFailed") ? RED : YELLOW;
+    return text_contains_one_of(
+               reason, CHOICES("Fail", "Invalid", "Forbidden", "TimedOut", "Back", "Halted")) &&
+                   !text_equal(reason, "CheckFailed")
+               ? RED
+               : YELLOW;
 }
 
 void screen_begin_frame(void)
@@ -85,8 +89,8 @@ void screen_begin_frame(void)
     lines_in_frame = 0;
 }
 
-/* A line that wrapped, or a frame taller than the window, could not be drawn over. Bytes are counted
- * for columns, which errs on the short side. */
+/* A line that wrapped, or a frame taller than the window, could not be drawn over. Bytes are
+ * counted for columns, which errs on the short side. */
 void screen_frame_line(enum colour colour, const char *format, ...)
 {
     struct winsize window = {0};

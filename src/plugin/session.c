@@ -14,7 +14,8 @@ struct error *session_open(struct session *session)
     struct kube_config *config = NULL;
 
     TRY(kube_config_load(session->wishes.kubeconfig, session->wishes.context, &config));
-    session->namespace = text_copy(text_or(session->wishes.namespace, text_or(config->namespace, "default")));
+    session->namespace =
+        text_copy(text_or(session->wishes.namespace, text_or(config->namespace, "default")));
     session->client.timeout_ms = REQUEST_TIMEOUT_MS;
     return transport_new(config, &session->client.transport);
 }
@@ -43,10 +44,13 @@ struct error *session_explain(const struct session *session, struct error *error
     if (!error || !api_is_not_found(error) || text_equal(missing, "namespaces"))
         return error;
     if (missing)
-        error_replace(&error, error_with_code(HTTP_NOT_FOUND, "there is no %s %s in the namespace %s",
-                                              session->resource->kind, session->name, session->namespace));
+        error_replace(&error,
+                      error_with_code(HTTP_NOT_FOUND, "there is no %s %s in the namespace %s",
+                                      session->resource->kind, session->name, session->namespace));
     else
-        error_replace(&error, error_new("evenkeel is not installed in this cluster: it has no kind %s", session->resource->kind));
+        error_replace(&error,
+                      error_new("evenkeel is not installed in this cluster: it has no kind %s",
+                                session->resource->kind));
     return error;
 }
 

@@ -13,7 +13,9 @@ static cJSON *new_document(const struct session *session)
     json_set_string(stack, "kind", resource_stacks.kind);
     json_set_string(metadata, "name", session->name);
     json_set_string(metadata, "namespace", session->namespace);
-    json_set_string(json_append_object(cJSON_AddArrayToObject(json_ensure_object(stack, "spec"), "actions")), "name", "main");
+    json_set_string(
+        json_append_object(cJSON_AddArrayToObject(json_ensure_object(stack, "spec"), "actions")),
+        "name", "main");
     return stack;
 }
 
@@ -28,7 +30,8 @@ struct error *view_open(struct view *view, struct session *session, bool may_be_
     if (!view->exists)
         view->document = new_document(session);
     view->services.client = session->client;
-    view->stack = (struct stack){&view->services, .cluster = &view->cluster, .model.spec = spec_new(view->document)};
+    view->stack = (struct stack){&view->services, .cluster = &view->cluster,
+                                 .model.spec = spec_new(view->document)};
     view->stack.owner = view->stack.model.spec->owner;
     text_replace(&view->stack.model.spec->user, NULL);
     return NULL;
@@ -71,12 +74,14 @@ struct error *view_load(struct view *view)
     return NULL;
 }
 
-static const struct resource *resource_of(struct view *view, const char *key, const char *api_version, struct error **error)
+static const struct resource *resource_of(struct view *view, const char *key,
+                                          const char *api_version, struct error **error)
 {
     OWNED(free) char *kind = key_kind(key);
     const struct resource *resource = NULL;
 
-    error_replace(error, discovery_find_any_version(view->cluster.discovery, api_version, kind, &resource));
+    error_replace(
+        error, discovery_find_any_version(view->cluster.discovery, api_version, kind, &resource));
     return resource;
 }
 
@@ -85,7 +90,8 @@ void view_settle_scopes(struct view *view, struct revision *revision)
     MAP_FOREACH (type, &revision->types) {
         const struct item *sample = type->value;
         OWNED(error_free) struct error *error = NULL;
-        const struct resource *resource = resource_of(view, sample->key, sample->api_version, &error);
+        const struct resource *resource =
+            resource_of(view, sample->key, sample->api_version, &error);
 
         if (resource && !resource->namespaced)
             revision_make_cluster_scoped(revision, type->key);
@@ -104,7 +110,8 @@ struct error *view_revision(struct view *view, const char *digest, const struct 
     return NULL;
 }
 
-struct operation *view_operation(struct view *view, enum verb verb, const char *key, const char *api_version)
+struct operation *view_operation(struct view *view, enum verb verb, const char *key,
+                                 const char *api_version)
 {
     struct operation *operation = xmalloc(sizeof *operation);
 
@@ -120,7 +127,9 @@ struct error *view_only_action(const struct view *view, const cJSON **action)
     *action = cJSON_GetArrayItem(actions, 0);
     if (cJSON_GetArraySize(actions) == 1)
         return NULL;
-    return error_new("it has %d actions, and -f would take the place of them all: edit the Stack or its sources instead", cJSON_GetArraySize(actions));
+    return error_new("it has %d actions, and -f would take the place of them all: edit the Stack "
+                     "or its sources instead",
+                     cJSON_GetArraySize(actions));
 }
 
 static bool always(void *context)
@@ -147,7 +156,8 @@ static struct error *render(struct view *view, const struct bundle *bundle, stru
     return failure ? error_new("%s: %s", bundle->label, failure) : NULL;
 }
 
-static struct error *add_rendered(struct view *view, const struct bundle *bundle, const cJSON *action, struct builder *builder)
+static struct error *add_rendered(struct view *view, const struct bundle *bundle,
+                                  const cJSON *action, struct builder *builder)
 {
     OWNED(cJSON_Delete) cJSON *settings = cJSON_Duplicate(action, true);
     OWNED(cJSON_Delete) cJSON *summary = cJSON_CreateObject();
@@ -173,7 +183,8 @@ struct error *view_build(struct view *view, const struct bundle *bundle, struct 
     const cJSON *action = NULL;
 
     TRY(view_only_action(view, &action));
-    TRY(builder_new(NULL, json_get(view->document, "spec.actions"), spec->target_namespace, &builder));
+    TRY(builder_new(NULL, json_get(view->document, "spec.actions"), spec->target_namespace,
+                    &builder));
     if (view->cluster.transport && (bundle->needs_tools || json_member(action, "kustomize")))
         TRY(add_rendered(view, bundle, action, builder));
     else

@@ -52,7 +52,8 @@ struct error *address_resolve(const char *host, char **addresses)
     OWNED(freeaddrinfo) struct addrinfo *found = NULL;
     OWNED(buffer_done) struct buffer joined = {0};
 
-    getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0)
+        found = NULL;
     for (const struct addrinfo *each = found; each; each = each->ai_next) {
         char text[NI_MAXHOST] = "";
 

@@ -85,11 +85,15 @@ static struct error *inspect_folder(const char *folder, struct map *visited)
 /* kustomize quotes whole objects, and the literals of a secretGenerator. */
 static struct error *without_quotations(struct error *error)
 {
-    for (const char *const *lead = CHOICES("literal sources", "env source", "{", "map[", "apiVersion: "); error && *lead; lead++) {
+    for (const char *const *lead =
+             CHOICES("literal sources", "env source", "{", "map[", "apiVersion: ");
+         error && *lead; lead++) {
         const char *found = strstr(error->message, *lead);
 
         if (found)
-            text_replace(&error->message, text_format("%.*s... (the rest may quote a Secret)", (int)(found - error->message), error->message));
+            text_replace(&error->message,
+                         text_format("%.*s... (the rest may quote a Secret)",
+                                     (int)(found - error->message), error->message));
     }
     return error;
 }

@@ -1,5 +1,6 @@
 #include "evenkeel/render/render.h"
 
+#include "evenkeel/base/file.h"
 #include "evenkeel/base/list.h"
 #include "evenkeel/base/map.h"
 #include "evenkeel/base/text.h"

@@ -170,8 +170,8 @@ static struct error *make_link(const struct link *link)
         return points_outside(tree_name(link->path));
     if (link->hard)
         TRY(tree_resolve(original, tree_name(link->path), &resolved));
-    if ((link->hard ? linkat(AT_FDCWD, resolved, AT_FDCWD, link->path, 0)
-                    : symlink(link->target, link->path)) != 0)
+    if ((resolved ? linkat(AT_FDCWD, resolved, AT_FDCWD, link->path, 0)
+                  : symlink(link->target, link->path)) != 0)
         return error_new("%s: %s", tree_name(link->path), strerror(errno));
     return NULL;
 }

@@ -70,7 +70,8 @@ static struct error *set_status(void *context, const cJSON *latest, cJSON *patch
     return NULL;
 }
 
-struct error *owned_write_status(struct client client, struct event_subject object, cJSON *status, cJSON **last)
+struct error *owned_write_status(struct client client, struct event_subject object, cJSON *status,
+                                 cJSON **last)
 {
     OWNED(cJSON_Delete) cJSON *owned = status;
     OWNED(free) char *base = resource_path(object.resource, object.namespace, object.name);
@@ -82,13 +83,15 @@ struct error *owned_write_status(struct client client, struct event_subject obje
 
     /* After a failure nobody knows which of the two the server has. */
     json_remove(*last, "observedGeneration");
-    TRY(error_wrap(client_update(client, path, DETAIL_METADATA, set_status, &new, NULL), "cannot write the status"));
+    TRY(error_wrap(client_update(client, path, DETAIL_METADATA, set_status, &new, NULL),
+                   "cannot write the status"));
     cJSON_Delete(*last);
     *last = TAKE(owned);
     return NULL;
 }
 
-struct error *owned_is_going(struct client client, const struct resource *resource, const char *name, bool *going)
+struct error *owned_is_going(struct client client, const struct resource *resource,
+                             const char *name, bool *going)
 {
     OWNED(free) char *path = resource_path(resource, NULL, name);
     OWNED(cJSON_Delete) cJSON *object = NULL;
@@ -100,8 +103,9 @@ struct error *owned_is_going(struct client client, const struct resource *resour
     return NULL;
 }
 
-void owned_announce(struct event_recorder *events, struct client client, struct event_subject object,
-                    const char *log_key, enum event_type type, const char *reason, const char *message)
+void owned_announce(struct event_recorder *events, struct client client,
+                    struct event_subject object, const char *log_key, enum event_type type,
+                    const char *reason, const char *message)
 {
     OWNED(free) char *key = text_format("%s/%s", object.namespace, object.name);
 
@@ -129,7 +133,8 @@ bool conditions_hold(const cJSON *status, const char *type)
     return text_equal(json_string(conditions_find(status, type), "status"), "True");
 }
 
-void conditions_add(const struct conditions *conditions, const char *type, struct statement statement)
+void conditions_add(const struct conditions *conditions, const char *type,
+                    struct statement statement)
 {
     const cJSON *before = conditions_find(conditions->previous, type);
     bool same = text_equal(json_string(before, "status"), statement.status);
@@ -143,5 +148,6 @@ void conditions_add(const struct conditions *conditions, const char *type, struc
     cJSON_AddStringToObject(condition, "message", line);
     json_set_integer(condition, "observedGeneration", conditions->generation);
     json_set_string(condition, "lastTransitionTime",
-                    same ? json_string(before, "lastTransitionTime") : timestamp_of(conditions->wall_ms).text);
+                    same ? json_string(before, "lastTransitionTime")
+                         : timestamp_of(conditions->wall_ms).text);
 }

@@ -135,7 +135,8 @@ static struct statement stall(const struct model *model)
 
 static struct conditions start(const struct model *model, const cJSON *previous)
 {
-    return (struct conditions){cJSON_CreateArray(), previous, model->spec->generation, model->wall_ms};
+    return (struct conditions){cJSON_CreateArray(), previous, model->spec->generation,
+                               model->wall_ms};
 }
 
 cJSON *conditions_build(struct model *model, const struct plan *plan, const cJSON *previous)
@@ -173,7 +174,8 @@ cJSON *conditions_blocked(const struct model *model, const char *reason, const c
     return with_the_rest_as_before(&conditions);
 }
 
-cJSON *conditions_cut_off(const struct model *model, const struct obstacle *obstacle, const cJSON *previous)
+cJSON *conditions_cut_off(const struct model *model, const struct obstacle *obstacle,
+                          const cJSON *previous)
 {
     struct conditions conditions = start(model, previous);
 

@@ -128,5 +128,6 @@ bool fate_is_depended_on(struct model *model, const struct revision *wanted, con
 
 bool fate_would_prune(const char *key, const struct observation *live)
 {
-    return live->prune == PRUNE_ALLOWED || (live->prune == PRUNE_UNSAID && !kind_is(kind_rules_for(key), KIND_PROTECTED));
+    return live->prune == PRUNE_ALLOWED ||
+           (live->prune == PRUNE_UNSAID && !kind_is(kind_rules_for(key), KIND_PROTECTED));
 }

@@ -25,7 +25,7 @@ struct error *stack_note_circumstances(struct stack *stack)
 
     TRY(owned_is_going(client, &resource_definitions, STACK_DEFINITION, &model->uninstalling));
     return owned_is_going(client, &resource_namespaces, model->spec->namespace,
-                            &model->losing_namespace);
+                          &model->losing_namespace);
 }
 
 struct error *stack_finalize(struct stack *stack)

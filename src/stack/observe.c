@@ -20,7 +20,7 @@ struct watch {
     const struct resource *resource;
     struct informer *informer;
     char *namespace; /* or NULL for all */
-    bool confined;   /* the credential may not watch all, so each namespace has a watch of its own */
+    bool confined; /* the credential may not watch all, so each namespace has a watch of its own */
     unsigned failures;
     int64_t failed_ms;
     unsigned sweep;
@@ -63,7 +63,8 @@ void stack_stop_observing(struct stack *stack)
 static struct watch_target target_for(const struct watch *watch, const char *type)
 {
     const struct kind_rules *rules = kind_rules_for(type);
-    struct watch_target target = {watch->resource, LABEL_STACK, !rules->health, METADATA_PAGE, watch->namespace};
+    struct watch_target target = {watch->resource, LABEL_STACK, !rules->health, METADATA_PAGE,
+                                  watch->namespace};
 
     if (rules->health)
         target.page_size = kind_is(rules, KIND_SCHEMA) ? SCHEMA_PAGE : OBJECT_PAGE;
@@ -87,8 +88,8 @@ static void bind_watch(struct stack *stack, struct watch *watch, const char *typ
     OWNED(free) char *definition = text_format("%s.%s", watch->resource->plural, group);
     view->definition_key =
         key_for(resource_definitions.api_version, resource_definitions.kind, NULL, definition);
-    watch->informer = informer_pool_subscribe(stack->cluster->informers,
-                                              target_for(watch, type), stack->owner);
+    watch->informer =
+        informer_pool_subscribe(stack->cluster->informers, target_for(watch, type), stack->owner);
 }
 
 /* False if the kind is not served at this version any more. */
@@ -138,13 +139,15 @@ static void refresh(struct stack *stack, struct watch *watch, const char *type,
 
 static void confine_if_forbidden(struct stack *stack, struct watch *watch)
 {
-    if (watch->namespace || !watch->informer || !watch->resource->namespaced || !api_is_forbidden(watch->view.problem))
+    if (watch->namespace || !watch->informer || !watch->resource->namespaced ||
+        !api_is_forbidden(watch->view.problem))
         return;
     informer_pool_unsubscribe(stack->cluster->informers, TAKE(watch->informer), stack->owner);
     watch->confined = true;
 }
 
-static struct watch *use_watch(struct stack *stack, const char *type, const char *namespace, const char *api_version)
+static struct watch *use_watch(struct stack *stack, const char *type, const char *namespace,
+                               const char *api_version)
 {
     OWNED(free) char *key = namespace ? text_format("%s/%s", type, namespace) : NULL;
     struct watch *watch = map_ensure(&stack->watches, key ? key : type, sizeof *watch);

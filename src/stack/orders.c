@@ -134,7 +134,8 @@ static struct error *is_upgrade(const struct stack *stack, const char *name, boo
 
 /* Whether it is a chart shows only once it is unpacked, so every render is told what a chart needs.
  */
-struct error *stack_render_job(struct stack *stack, const struct source *source, struct parcel **out)
+struct error *stack_render_job(struct stack *stack, const struct source *source,
+                               struct parcel **out)
 {
     const struct stack_spec *spec = stack->model.spec;
     OWNED(cJSON_Delete) cJSON *head = render_settings(source, spec);

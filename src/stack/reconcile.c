@@ -111,7 +111,8 @@ static struct error *load_and_resolve(struct stack *stack, cJSON *document)
 
 static void observe(struct stack *stack)
 {
-    int64_t outage_ms = MAX(transport_last_outage_ms(stack->services->client.transport), transport_last_outage_ms(stack->cluster->transport));
+    int64_t outage_ms = MAX(transport_last_outage_ms(stack->services->client.transport),
+                            transport_last_outage_ms(stack->cluster->transport));
 
     stack_observe(stack);
     stack_read_clocks(stack);
@@ -170,8 +171,8 @@ static int64_t next_pass_ms(const struct stack *stack, const struct plan *plan)
     return stack->report_due_ms != 0 ? MIN(due_ms, stack->report_due_ms) : due_ms;
 }
 
-/* A cluster that cannot be asked says nothing about its objects, so nothing is decided. The Stack is
- * woken when that changes. */
+/* A cluster that cannot be asked says nothing about its objects, so nothing is decided. The Stack
+ * is woken when that changes. */
 static struct error *wait_for_cluster(struct stack *stack, const struct obstacle *obstacle)
 {
     struct model *model = &stack->model;
@@ -184,14 +185,16 @@ static struct error *wait_for_cluster(struct stack *stack, const struct obstacle
     if (!model->spec->deleting)
         return stack_report_cut_off(stack, obstacle);
     if (!model->ledger)
-        TRY(give_up_on_state(stack, store_load_ledger(&stack->store, stack->services->client, model)));
+        TRY(give_up_on_state(stack,
+                             store_load_ledger(&stack->store, stack->services->client, model)));
     if (!model->ledger)
         return NULL; /* it has been finalized */
     if (map_count(&model->ledger->inventory) == 0)
         return stack_finalize(stack);
     if (!model_orphans(model) && !model->losing_namespace)
         return stack_report_cut_off(stack, obstacle);
-    model_notice(model, EVENT_WARNING, "LeftBehind", "the objects are left as they are: %s", obstacle->message);
+    model_notice(model, EVENT_WARNING, "LeftBehind", "the objects are left as they are: %s",
+                 obstacle->message);
     return stack_finalize(stack);
 }
 

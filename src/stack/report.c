@@ -19,7 +19,8 @@
 void stack_send_notices(struct stack *stack)
 {
     LIST_FOREACH (struct notice, notice, &stack->model.notices) {
-        owned_announce(&stack->events, stack->services->client, stack_subject(stack), "stack", notice->type, notice->reason, notice->message);
+        owned_announce(&stack->events, stack->services->client, stack_subject(stack), "stack",
+                       notice->type, notice->reason, notice->message);
         meter_notice(stack->model.spec, notice);
     }
     list_clear(&stack->model.notices, notice_free);
@@ -29,7 +30,8 @@ void stack_send_notices(struct stack *stack)
 static struct error *write_status(struct stack *stack, cJSON *status)
 {
     meter_status(stack->model.spec, status);
-    return owned_write_status(stack->services->client, stack_subject(stack), status, &stack->status);
+    return owned_write_status(stack->services->client, stack_subject(stack), status,
+                              &stack->status);
 }
 
 static bool only_counts_repairs(const cJSON *status, const cJSON *previous)
@@ -81,7 +83,8 @@ struct error *stack_report_blocked(struct stack *stack, const char *reason, cons
 
 struct error *stack_report_cut_off(struct stack *stack, const struct obstacle *obstacle)
 {
-    if (!text_equal(json_string(conditions_find(stack->status, "Ready"), "reason"), obstacle->reason))
+    if (!text_equal(json_string(conditions_find(stack->status, "Ready"), "reason"),
+                    obstacle->reason))
         model_notice(&stack->model, EVENT_WARNING, obstacle->reason, "%s", obstacle->message);
     stack_send_notices(stack);
     return write_status(stack, status_cut_off(&stack->model, obstacle, stack->status));

@@ -29,7 +29,7 @@ struct resolution {
     struct list sources;  /* one per action */
     cJSON *summaries;     /* the revision's `sources` */
     bool is_new_request;
-    const struct source *awaited;
+    const char *awaited; /* the first action whose source is not at hand, or NULL */
 };
 
 /* Takes over `error`. */
@@ -94,7 +94,8 @@ static void set_freshness(struct resolution *resolution, const struct digest *wi
 
     resolution->is_new_request = request != resolver->request;
     if (is_urgent) {
-        resolver->not_before_ms = resolver->request == 0 && !spec->refresh_request ? now_ms - NEWCOMER_LEEWAY_MS : now_ms;
+        resolver->not_before_ms =
+            resolver->request == 0 && !spec->refresh_request ? now_ms - NEWCOMER_LEEWAY_MS : now_ms;
         resolver->failures = 0;
     } else if (resolver->retry_ms != 0 && now_ms >= resolver->retry_ms) {
         resolver->not_before_ms = MAX(resolver->not_before_ms, resolver->failed_ms);
@@ -141,7 +142,7 @@ static struct error *fetch_sources(struct resolution *resolution)
         if (error && !first)
             first = error_wrap(TAKE(error), "action %s", source->name);
         if (source->remote && !source->download && !resolution->awaited)
-            resolution->awaited = source;
+            resolution->awaited = source->name;
         summarize(resolution, source);
     }
     return first;
@@ -154,7 +155,8 @@ static bool take_if_rendered_in(struct source *source, const struct revision *re
     const cJSON *summary = revision ? json_find(revision->sources, "action", source->name) : NULL;
     bool shares = json_bool(summary, "shares", false);
 
-    if (!text_equal(json_string(summary, "input"), json_string(source->summary, "input")) ||
+    if (!summary ||
+        !text_equal(json_string(summary, "input"), json_string(source->summary, "input")) ||
         (shares && !text_equal(json_string(summary, "whole"), whole)) ||
         actions_find(&revision->actions, source->name) == revision->actions.count)
         return false;
@@ -191,7 +193,7 @@ static struct error *render_sources(struct resolution *resolution, const char *w
             !take_if_rendered_in(source, model_partial(model), whole))
             TRY(error_wrap(stack_render(stack, source), "action %s", source->name));
         if (!source->earlier && !source->rendered && !resolution->awaited)
-            resolution->awaited = source;
+            resolution->awaited = source->name;
         json_set_string(source->summary, "whole", whole);
     }
     return NULL;
@@ -238,7 +240,7 @@ static struct error *build(struct resolution *resolution, struct builder *builde
         return TAKE(error);
     TRY(builder_new(spec->version, resolution->actions, spec->target_namespace, &unlimited));
     if (atomic_flag_test_and_set(&turn_is_taken)) {
-        resolution->awaited = resolution->sources.items[0];
+        resolution->awaited = json_string(resolution->actions->child, "name");
         resolver->input = (struct digest){0};
         resolver->retry_ms = clock_steady_ms() + jitter_ms(TURN_RETRY_MS);
         return NULL;
@@ -333,7 +335,7 @@ static struct error *wait_for_job(const struct resolution *resolution)
     if (!model->desired)
         obstacle_set(&model->unresolved, REASON_RESOLVING,
                      text_format("action %s: its source is being fetched and rendered",
-                                 resolution->awaited->name));
+                                 resolution->awaited));
     return NULL;
 }
 

@@ -118,7 +118,8 @@ static struct error *read_files(const struct source_reader *reader, struct refer
     return NULL;
 }
 
-struct error *source_read_secret(const struct source_reader *reader, const char *name, const char *key, struct buffer *bytes)
+struct error *source_read_secret(const struct source_reader *reader, const char *name,
+                                 const char *key, struct buffer *bytes)
 {
     OWNED(files_done) struct list files = {0};
 
@@ -148,7 +149,8 @@ static struct error *read_manifests(struct source *source, const struct source_r
     for (int64_t part = 1; from.key && part < json_integer(settings, "parts", 1); part++) {
         OWNED(free) char *name = source_part_name(from.name, (size_t)part);
 
-        TRY(source_read_secret(reader, name, from.key, &((struct source_file *)source->files.items[0])->bytes));
+        TRY(source_read_secret(reader, name, from.key,
+                               &((struct source_file *)source->files.items[0])->bytes));
     }
     return NULL;
 }
@@ -250,7 +252,9 @@ char *source_digests_of_values(const struct source *source)
     struct buffer all = {0};
 
     for (int i = 0; i < count; i++)
-        buffer_printf(&all, "%s%016" PRIx64, i > 0 ? " " : "", hash_of_text(text_or(json_string(cJSON_GetArrayItem(source->values, i), "text"), "")));
+        buffer_printf(
+            &all, "%s%016" PRIx64, i > 0 ? " " : "",
+            hash_of_text(text_or(json_string(cJSON_GetArrayItem(source->values, i), "text"), "")));
     return buffer_take(&all);
 }
 

@@ -113,12 +113,13 @@ void spec_free(struct stack_spec *spec)
 uint64_t spec_trigger(const cJSON *stack)
 {
     OWNED(free)
-    char *text =
-        text_format("%s %" PRId64 " %d %s %s %s %s", text_or(json_string(stack, "metadata.uid"), ""),
-                    json_integer(stack, "metadata.generation", 0), owned_has_finalizer(stack),
-                    text_or(json_string(stack, "metadata.deletionTimestamp"), "-"),
-                    text_or(object_annotation(stack, ANNOTATION_APPROVED), "-"),
-                    text_or(object_annotation(stack, ANNOTATION_RECONCILE), "-"), text_or(object_annotation(stack, ANNOTATION_REFRESH), "-"));
+    char *text = text_format(
+        "%s %" PRId64 " %d %s %s %s %s", text_or(json_string(stack, "metadata.uid"), ""),
+        json_integer(stack, "metadata.generation", 0), owned_has_finalizer(stack),
+        text_or(json_string(stack, "metadata.deletionTimestamp"), "-"),
+        text_or(object_annotation(stack, ANNOTATION_APPROVED), "-"),
+        text_or(object_annotation(stack, ANNOTATION_RECONCILE), "-"),
+        text_or(object_annotation(stack, ANNOTATION_REFRESH), "-"));
 
     return hash_of_text(text);
 }

@@ -22,8 +22,8 @@ static cJSON *revision_summary(const struct revision *revision)
     cJSON_ArrayForEach (source, revision->sources) {
         cJSON *shown = json_append_object(json_member(summary, "sources"));
 
-        for (const char *const *name = CHOICES("action", "digest", "commit", "version", "values"); *name;
-             name++)
+        for (const char *const *name = CHOICES("action", "digest", "commit", "version", "values");
+             *name; name++)
             json_set_string(shown, *name, json_string(source, *name));
     }
     return summary;
@@ -186,10 +186,12 @@ cJSON *status_blocked(const struct model *model, const char *reason, const char 
     return status;
 }
 
-cJSON *status_cut_off(const struct model *model, const struct obstacle *obstacle, const cJSON *previous)
+cJSON *status_cut_off(const struct model *model, const struct obstacle *obstacle,
+                      const cJSON *previous)
 {
     cJSON *status = copy_as_it_stands(model, previous);
-    OWNED(free) char *fraction = text_format("0/%d", cJSON_GetArraySize(json_member(status, "actions")));
+    OWNED(free)
+    char *fraction = text_format("0/%d", cJSON_GetArraySize(json_member(status, "actions")));
     cJSON *action = NULL;
 
     if (json_integer(previous, "observedGeneration", -1) != model->spec->generation) {

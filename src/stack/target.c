@@ -11,8 +11,8 @@ static struct error *join(struct stack *stack, struct cluster **cluster)
     OWNED(buffer_done) struct buffer text = {0};
 
     TRY(source_read_secret(&reader, spec->kubeconfig_secret, spec->kubeconfig_key, &text));
-    return error_wrap(clusters_join(stack->services->clusters, &text, stack->owner, cluster), "Secret %s, key %s",
-                      spec->kubeconfig_secret, spec->kubeconfig_key);
+    return error_wrap(clusters_join(stack->services->clusters, &text, stack->owner, cluster),
+                      "Secret %s, key %s", spec->kubeconfig_secret, spec->kubeconfig_key);
 }
 
 struct error *stack_aim(struct stack *stack)
@@ -40,7 +40,8 @@ struct error *stack_aim(struct stack *stack)
 enum reach stack_reach(const struct stack *stack, struct obstacle *obstacle)
 {
     OWNED(free) char *why = NULL;
-    enum reach reach = stack->cluster ? transport_reach(stack->cluster->transport, &why) : REACH_DOWN;
+    enum reach reach =
+        stack->cluster ? transport_reach(stack->cluster->transport, &why) : REACH_DOWN;
 
     if (stack->kubeconfig_error)
         obstacle_set(obstacle, "InvalidKubeconfig", text_copy(stack->kubeconfig_error->message));

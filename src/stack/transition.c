@@ -95,15 +95,16 @@ static void start_afresh(struct model *model)
     ledger->dirty = true;
 }
 
-/* A revision that has to wait is stored, so that it can be compared with the cluster. A rendered one
- * always is: rendered again after a restart, it could have other passwords, and with them another
- * digest than the one that is being approved. */
+/* A revision that has to wait is stored, so that it can be compared with the cluster. A rendered
+ * one always is: rendered again after a restart, it could have other passwords, and with them
+ * another digest than the one that is being approved. */
 static void keep_desired(struct model *model)
 {
     const struct revision *desired = model->desired;
 
     if (!desired || map_has(&model->ledger->revisions, desired->digest.text) ||
-        !(revision_is_rendered(desired) || model->spec->require_approval || model->spec->suspend || model->preflight.refusal))
+        !(revision_is_rendered(desired) || model->spec->require_approval || model->spec->suspend ||
+          model->preflight.refusal))
         return;
     ledger_drop_old_revisions(model->ledger, model->spec->pinned_digest);
     ledger_keep_revision(model->ledger, desired->digest.text);

@@ -10,7 +10,8 @@
 
 #include <string.h>
 
-const struct resource resource_stack_sets = {"evenkeel.dev/v1", "StackSet", "stacksets", true, true};
+const struct resource resource_stack_sets = {"evenkeel.dev/v1", "StackSet", "stacksets", true,
+                                             true};
 
 static void keep(cJSON *summary, const char *name, const cJSON *value)
 {
@@ -58,7 +59,8 @@ static bool is_current(const struct member *member)
 
     return stack && !json_member(stack, "deleting") &&
            text_equal(json_string(stack, "template"), member->template.text) &&
-           text_is_one_of(json_string(stack, "refresh"), CHOICES("", json_string(stack, "refreshed"))) &&
+           text_is_one_of(json_string(stack, "refresh"),
+                          CHOICES("", json_string(stack, "refreshed"))) &&
            json_integer(stack, "observed", -1) == json_integer(stack, "generation", 0);
 }
 
@@ -66,7 +68,8 @@ const char *member_reason(const struct member *member)
 {
     if (member->problem)
         return "InvalidTemplate";
-    return is_current(member) ? text_or(json_string(member->stack, "ready.reason"), "Pending") : "Pending";
+    return is_current(member) ? text_or(json_string(member->stack, "ready.reason"), "Pending")
+                              : "Pending";
 }
 
 const char *member_message(const struct member *member)
@@ -75,7 +78,8 @@ const char *member_message(const struct member *member)
         return member->problem;
     if (member->standing == STANDING_AWAITING)
         return "waits for its turn";
-    return is_current(member) ? text_or(json_string(member->stack, "ready.message"), "") : "its Stack has not reported yet";
+    return is_current(member) ? text_or(json_string(member->stack, "ready.message"), "")
+                              : "its Stack has not reported yet";
 }
 
 static bool desires(const cJSON *stack, const char *path)
@@ -87,12 +91,12 @@ static bool desires(const cJSON *stack, const char *path)
 
 bool member_wants_approval(const struct member *member)
 {
-    return text_equal(member_reason(member), "AwaitingApproval") && json_member(member->stack, "desired") &&
-           !desires(member->stack, "approved");
+    return text_equal(member_reason(member), "AwaitingApproval") &&
+           json_member(member->stack, "desired") && !desires(member->stack, "approved");
 }
 
-/* The revision that it has been let go to and has not completed, or NULL. A Stack that is offline, or
- * whose source fails, cannot say what it desires, and is taken to desire that one still. */
+/* The revision that it has been let go to and has not completed, or NULL. A Stack that is offline,
+ * or whose source fails, cannot say what it desires, and is taken to desire that one still. */
 static const char *open_approval(const cJSON *stack)
 {
     const char *approved = text_or(json_string(stack, "approved"), NULL);
@@ -116,7 +120,8 @@ static enum standing standing_of(const struct member *member)
 
     /* An entry keeps the message of a failure until an attempt completes. */
     if (text_equal(reason, "PreflightFailed") ||
-        (under_way && text_equal(under_way, json_string(stack, "newest.digest")) && json_string(stack, "newest.message")))
+        (under_way && text_equal(under_way, json_string(stack, "newest.digest")) &&
+         json_string(stack, "newest.message")))
         return STANDING_FAILED;
     if (json_bool(stack, "suspend", false))
         return STANDING_EXEMPT;
@@ -130,7 +135,8 @@ static enum standing standing_of(const struct member *member)
         return STANDING_AWAITING;
     if (text_is_one_of(reason, CHOICES("Preflight", REASON_RESOLVING)))
         return STANDING_CHANGING;
-    return text_equal(json_string(stack, "ready.status"), "True") ? STANDING_READY : STANDING_UNHEALTHY;
+    return text_equal(json_string(stack, "ready.status"), "True") ? STANDING_READY
+                                                                  : STANDING_UNHEALTHY;
 }
 
 /* Its path and its credentials may differ by cluster, and the download be the same for all. */
@@ -171,8 +177,10 @@ static char *common_sources(const cJSON *stack, const cJSON *template)
         const cJSON *action = json_find(json_member(template, "actions"), "name", name);
 
         if (!download_varies(json_member(action, "source")))
-            buffer_printf(&text, "%s%s ", text_or(json_string(source, "digest"), ""), text_or(json_string(source, "commit"), ""));
-        add_common_values(&text, text_or(json_string(source, "values"), ""), json_get(action, "helm.valuesFrom"));
+            buffer_printf(&text, "%s%s ", text_or(json_string(source, "digest"), ""),
+                          text_or(json_string(source, "commit"), ""));
+        add_common_values(&text, text_or(json_string(source, "values"), ""),
+                          json_get(action, "helm.valuesFrom"));
     }
     return buffer_take(&text);
 }
@@ -180,15 +188,18 @@ static char *common_sources(const cJSON *stack, const cJSON *template)
 bool member_has_stale_approval(const struct member *member)
 {
     return is_current(member) && json_member(member->stack, "desired") &&
-           !text_is_empty(json_string(member->stack, "approved")) && !desires(member->stack, "approved");
+           !text_is_empty(json_string(member->stack, "approved")) &&
+           !desires(member->stack, "approved");
 }
 
 void member_assess(struct member *member, const cJSON *template)
 {
     member->standing = standing_of(member);
-    member->unreported = member->stack && !member->problem && !json_member(member->stack, "deleting") && !is_current(member);
+    member->unreported = member->stack && !member->problem &&
+                         !json_member(member->stack, "deleting") && !is_current(member);
     text_replace(&member->sources, common_sources(member->stack, template));
-    timestamp_parse(json_string(member->stack, "ready.lastTransitionTime"), &member->ready_since_ms);
+    timestamp_parse(json_string(member->stack, "ready.lastTransitionTime"),
+                    &member->ready_since_ms);
 }
 
 void member_free(void *pointer)

@@ -54,8 +54,11 @@ void members_gather(struct stack_set *set)
         error_free(json_parse(text, strlen(text), &stack));
 
         /* The name as well, or a copy of a member that someone has made would be taken for one. */
-        OWNED(free) char *name = template_member_name(set->subject.name, text_or(json_string(stack, "cluster"), ""));
-        if (text_equal(json_string(stack, "set"), set->subject.name) && text_equal(json_string(stack, "name"), name))
+        OWNED(free)
+        char *name =
+            template_member_name(set->subject.name, text_or(json_string(stack, "cluster"), ""));
+        if (text_equal(json_string(stack, "set"), set->subject.name) &&
+            text_equal(json_string(stack, "name"), name))
             map_put(&stacks, name, TAKE(stack));
     }
     cJSON_ArrayForEach (secret, set->secrets)
@@ -71,7 +74,8 @@ static char *path_of(const struct stack_set *set, const char *name)
 }
 
 /* On condition that it is still the Stack that was seen. */
-static struct error *patch_stack(struct stack_set *set, const cJSON *stack, const char *pointer, const char *value)
+static struct error *patch_stack(struct stack_set *set, const cJSON *stack, const char *pointer,
+                                 const char *value)
 {
     OWNED(free) char *path = path_of(set, json_string(stack, "name"));
     OWNED(cJSON_Delete) cJSON *patch = cJSON_CreateArray();
@@ -79,7 +83,8 @@ static struct error *patch_stack(struct stack_set *set, const cJSON *stack, cons
 
     patch_add(patch, "test", "/metadata/uid", cJSON_Duplicate(json_member(stack, "uid"), false));
     patch_add(patch, "add", pointer, cJSON_CreateString(value));
-    TRY(client_run(set->client, request_new_patch(path, MEDIA_JSON_PATCH, patch, DETAIL_FULL), &answer));
+    TRY(client_run(set->client, request_new_patch(path, MEDIA_JSON_PATCH, patch, DETAIL_FULL),
+                   &answer));
     informer_offer(set->members, answer);
     return NULL;
 }
@@ -116,7 +121,8 @@ static struct request *write_for(struct stack_set *set, struct member *member, c
     return request_new_apply(path, manifest, DETAIL_FULL);
 }
 
-static struct error *note_answer(struct stack_set *set, struct member *member, struct request *request)
+static struct error *note_answer(struct stack_set *set, struct member *member,
+                                 struct request *request)
 {
     OWNED(cJSON_Delete) cJSON *answer = NULL;
     OWNED(error_free) struct error *error = request_result(request, &answer);
@@ -125,15 +131,17 @@ static struct error *note_answer(struct stack_set *set, struct member *member, s
 
     if (error && !api_is_refusal(error) && !is_taken)
         return TAKE(error);
-    *write = (struct write){member->template, .generation = json_integer(answer, "metadata.generation", 0)};
-    if (answer) {
+    *write = (struct write){member->template,
+                            .generation = json_integer(answer, "metadata.generation", 0)};
+    if (!error) {
         informer_offer(set->members, answer);
         return NULL;
     }
     explain_error(error, kind_rules_for("evenkeel.dev/Stack"));
 
     OWNED(free) char *line = text_one_line(error->message, sizeof write->refusal - 1);
-    snprintf(write->refusal, sizeof write->refusal, "%s", is_taken ? "a Stack of its name exists that is no member" : line);
+    snprintf(write->refusal, sizeof write->refusal, "%s",
+             is_taken ? "a Stack of its name exists that is no member" : line);
     write->retry_ms = clock_steady_ms() + REFUSAL_RETRY_MS;
     return NULL;
 }
@@ -141,7 +149,8 @@ static struct error *note_answer(struct stack_set *set, struct member *member, s
 static struct request *prepare(struct stack_set *set, struct member *member)
 {
     OWNED(cJSON_Delete) cJSON *manifest = NULL;
-    OWNED(error_free) struct error *error = template_render(set->document, member->secret, &manifest);
+    OWNED(error_free)
+    struct error *error = template_render(set->document, member->secret, &manifest);
 
     if (error) {
         member->problem = TAKE(error->message);
@@ -172,7 +181,8 @@ struct error *members_write(struct stack_set *set)
     }
     client_run_all(set->client, &requests);
     for (size_t i = 0; i < requests.count; i++) {
-        OWNED(error_free) struct error *error = note_answer(set, written.items[i], requests.items[i]);
+        OWNED(error_free)
+        struct error *error = note_answer(set, written.items[i], requests.items[i]);
 
         if (!first)
             first = TAKE(error);
@@ -192,7 +202,8 @@ struct error *members_approve(struct stack_set *set)
         if (!member->approved)
             continue;
         TRY(patch_stack(set, member->stack, pointer, json_string(member->stack, "desired.digest")));
-        member->standing = member->standing == STANDING_AWAITING ? STANDING_UPDATING : member->standing;
+        member->standing =
+            member->standing == STANDING_AWAITING ? STANDING_UPDATING : member->standing;
         stack_set_announce(set, EVENT_NORMAL, "Approved", "%s may go to %s", member->cluster,
                            text_or(json_string(member->stack, "desired.version"), ""));
     }
@@ -201,9 +212,12 @@ struct error *members_approve(struct stack_set *set)
 
 /* Without its Secret nothing can be deleted now, and nothing should be if the Secret is made again
  * and has yet to get its labels. */
-static struct error *is_to_be_uninstalled(struct stack_set *set, const cJSON *stack, bool *uninstall)
+static struct error *is_to_be_uninstalled(struct stack_set *set, const cJSON *stack,
+                                          bool *uninstall)
 {
-    OWNED(free) char *path = resource_path(&resource_secrets, set->subject.namespace, text_or(json_string(stack, "cluster"), "-"));
+    OWNED(free)
+    char *path = resource_path(&resource_secrets, set->subject.namespace,
+                               text_or(json_string(stack, "cluster"), "-"));
 
     *uninstall = json_string(set->document, "metadata.deletionTimestamp") != NULL;
     if (*uninstall || !text_equal(json_string(set->document, "spec.onClusterRemoved"), "Delete"))
@@ -211,7 +225,8 @@ static struct error *is_to_be_uninstalled(struct stack_set *set, const cJSON *st
 
     OWNED(cJSON_Delete) cJSON *secret = NULL;
     OWNED(error_free) struct error *error = client_get(set->client, path, DETAIL_METADATA, &secret);
-    *uninstall = secret && text_equal(json_string(secret, "metadata.uid"), json_string(stack, "secret"));
+    *uninstall =
+        secret && text_equal(json_string(secret, "metadata.uid"), json_string(stack, "secret"));
     return api_is_not_found(error) ? NULL : TAKE(error);
 }
 
@@ -222,7 +237,8 @@ static struct error *remove_member(struct stack_set *set, const cJSON *stack)
     bool uninstall = false;
 
     TRY(is_to_be_uninstalled(set, stack, &uninstall));
-    if (!uninstall || text_equal(json_string(set->document, "spec.template.deletionPolicy"), "Orphan"))
+    if (!uninstall ||
+        text_equal(json_string(set->document, "spec.template.deletionPolicy"), "Orphan"))
         TRY(orphan(set, stack));
     if (json_member(stack, "deleting"))
         return NULL;
@@ -231,7 +247,8 @@ static struct error *remove_member(struct stack_set *set, const cJSON *stack)
     json_set_string(json_ensure_object(options, "preconditions"), "uid", json_string(stack, "uid"));
     request_set_body(request, MEDIA_JSON, options);
     TRY(client_run(set->client, request, NULL));
-    stack_set_announce(set, EVENT_NORMAL, "Removed", "%s is no member any more%s", text_or(json_string(stack, "cluster"), ""),
+    stack_set_announce(set, EVENT_NORMAL, "Removed", "%s is no member any more%s",
+                       text_or(json_string(stack, "cluster"), ""),
                        uninstall ? "" : "; its workloads stay");
     free(map_remove(&set->writes, text_or(json_string(stack, "cluster"), "")));
     return NULL;

@@ -44,13 +44,15 @@ static void *summarize_set(const struct resource *resource, const cJSON *object)
     return trigger;
 }
 
-static void set_changed(void *context, const char *key, const void *before, const void *after, bool gone)
+static void set_changed(void *context, const char *key, const void *before, const void *after,
+                        bool gone)
 {
     if (!before || gone || *(const uint64_t *)before != *(const uint64_t *)after)
         workqueue_add(((struct stack_set_operator *)context)->queue, key);
 }
 
-static void member_changed(void *context, const char *key, const void *before, const void *after, bool gone)
+static void member_changed(void *context, const char *key, const void *before, const void *after,
+                           bool gone)
 {
     OWNED(cJSON_Delete) cJSON *summary = NULL;
 
@@ -58,7 +60,9 @@ static void member_changed(void *context, const char *key, const void *before, c
         return;
     error_free(json_parse(after, strlen(after), &summary));
 
-    OWNED(free) char *set = text_format("%.*s/%s", (int)strcspn(key, "/"), key, text_or(json_string(summary, "set"), "-"));
+    OWNED(free)
+    char *set = text_format("%.*s/%s", (int)strcspn(key, "/"), key,
+                            text_or(json_string(summary, "set"), "-"));
     workqueue_add_after(((struct stack_set_operator *)context)->queue, set, GATHERING_MS);
 }
 
@@ -88,9 +92,12 @@ static void secrets_listed(void *self, const char *resource_version)
 
 static void start_watches(struct stack_set_operator *self)
 {
-    self->member_informer = informer_new(self->transport, (struct watch_target){&resource_stacks, LABEL_STACK_SET, .page_size = PAGE},
-                                         (struct informer_handler){member_summarize, member_changed, .context = self});
-    self->secret_watcher = watcher_new(self->transport, (struct watch_target){&resource_secrets, .metadata_only = true},
+    self->member_informer =
+        informer_new(self->transport,
+                     (struct watch_target){&resource_stacks, LABEL_STACK_SET, .page_size = PAGE},
+                     (struct informer_handler){member_summarize, member_changed, .context = self});
+    self->secret_watcher = watcher_new(
+        self->transport, (struct watch_target){&resource_secrets, .metadata_only = true},
         (struct watch_handler){.event = secret_changed, .listed = secrets_listed, .context = self});
 }
 
@@ -130,8 +137,9 @@ struct stack_set_operator *stack_set_operator_start(struct transport *transport)
 
     self->transport = transport;
     self->queue = workqueue_new("stackset", clock_steady_ms);
-    self->set_informer = informer_new(transport, (struct watch_target){&resource_stack_sets, NULL, true, .page_size = PAGE},
-                                      (struct informer_handler){summarize_set, set_changed, .context = self});
+    self->set_informer = informer_new(
+        transport, (struct watch_target){&resource_stack_sets, NULL, true, .page_size = PAGE},
+        (struct informer_handler){summarize_set, set_changed, .context = self});
     self->controller = controller_start(self->queue, 1, reconcile, self);
     return self;
 }

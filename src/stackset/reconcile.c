@@ -13,7 +13,8 @@
 
 #define DEFINITION "stacksets.evenkeel.dev"
 
-void stack_set_announce(struct stack_set *set, enum event_type type, const char *reason, const char *format, ...)
+void stack_set_announce(struct stack_set *set, enum event_type type, const char *reason,
+                        const char *format, ...)
 {
     va_list arguments;
 
@@ -60,7 +61,8 @@ static struct error *roll_out(struct stack_set *set, int64_t *come_back_ms)
     if (invalid && invalid->code != 0 && !api_is_refusal(invalid))
         return TAKE(invalid);
     if (invalid)
-        return stack_set_report_blocked(set, say(false, "InvalidSpec", "%s", invalid->message), true);
+        return stack_set_report_blocked(set, say(false, "InvalidSpec", "%s", invalid->message),
+                                        true);
 
     members_gather(set);
     TRY(members_write(set));
@@ -75,7 +77,8 @@ static struct error *roll_out(struct stack_set *set, int64_t *come_back_ms)
     TRY(members_remove(set));
     *come_back_ms = set->retry_ms;
     if (rollout.soaking)
-        *come_back_ms = MIN(set->retry_ms, clock_steady_ms() + rollout.soak_end_ms - rollout.wall_ms);
+        *come_back_ms =
+            MIN(set->retry_ms, clock_steady_ms() + rollout.soak_end_ms - rollout.wall_ms);
     return stack_set_report(set, &rollout);
 }
 
@@ -90,16 +93,20 @@ static struct error *finalize(struct stack_set *set)
     TRY(members_remove(set));
 
     const cJSON *first = set->leaving.items[0];
-    return stack_set_report_blocked(set, say(false, "Deleting", "%zu members are left; Stack %s: %s", set->leaving.count,
-            json_string(first, "name"), text_or(json_string(first, "ready.message"), "")), false);
+    return stack_set_report_blocked(set,
+                                    say(false, "Deleting", "%zu members are left; Stack %s: %s",
+                                        set->leaving.count, json_string(first, "name"),
+                                        text_or(json_string(first, "ready.message"), "")),
+                                    false);
 }
 
 static struct error *run_pass(struct stack_set *set, int64_t *come_back_ms)
 {
     const cJSON *metadata = json_member(set->document, "metadata");
 
-    set->subject = (struct event_subject){&resource_stack_sets, text_or(json_string(metadata, "namespace"), ""),
-                                          text_or(json_string(metadata, "name"), ""), json_string(metadata, "uid")};
+    set->subject = (struct event_subject){
+        &resource_stack_sets, text_or(json_string(metadata, "namespace"), ""),
+        text_or(json_string(metadata, "name"), ""), json_string(metadata, "uid")};
     set->retry_ms = NEVER_MS;
     if (json_string(metadata, "deletionTimestamp"))
         return owned_has_finalizer(set->document) ? finalize(set) : NULL;
@@ -113,12 +120,14 @@ static void delete_json(void *value)
     cJSON_Delete(value);
 }
 
-struct error *stack_set_reconcile(struct stack_set *set, const char *key, int64_t *come_back_ms, bool *gone)
+struct error *stack_set_reconcile(struct stack_set *set, const char *key, int64_t *come_back_ms,
+                                  bool *gone)
 {
     OWNED(free) char *namespace = text_copy_n(key, strcspn(key, "/"));
     const char *name = key + strlen(namespace) + 1;
     OWNED(free) char *path = resource_path(&resource_stack_sets, namespace, name);
-    OWNED(error_free) struct error *error = client_get(set->client, path, DETAIL_FULL, &set->document);
+    OWNED(error_free)
+    struct error *error = client_get(set->client, path, DETAIL_FULL, &set->document);
 
     *gone = api_is_not_found(error);
     if (*gone) {

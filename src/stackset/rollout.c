@@ -56,14 +56,16 @@ static void count_in(struct precedent *precedent, const struct member *member)
     precedent->wave_has_ready |= member->standing == STANDING_READY;
     if (member->standing == STANDING_UNREACHABLE || member->standing == STANDING_EXEMPT)
         return;
-    if (member->standing != STANDING_READY || (precedent->sources && !text_equal(precedent->sources, member->sources)))
+    if (member->standing != STANDING_READY ||
+        (precedent->sources && !text_equal(precedent->sources, member->sources)))
         precedent->blocked = true;
     precedent->sources = member->sources;
     if (!precedent->last_ready || member->ready_since_ms > precedent->last_ready->ready_since_ms)
         precedent->last_ready = member;
 }
 
-/* To pin the one canary, after it has failed, must not let the revision through to the next wave. */
+/* To pin the one canary, after it has failed, must not let the revision through to the next wave.
+ */
 static struct precedent end_wave(struct precedent *precedent)
 {
     precedent->blocked |= precedent->wave_has_exempt && !precedent->wave_has_ready;
@@ -72,7 +74,8 @@ static struct precedent end_wave(struct precedent *precedent)
     return *precedent;
 }
 
-static bool is_vouched_for(struct rollout *rollout, const struct precedent *earlier, const struct member *member)
+static bool is_vouched_for(struct rollout *rollout, const struct precedent *earlier,
+                           const struct member *member)
 {
     if (earlier->blocked || earlier->unreachable > rollout->max_unreachable)
         return false;
@@ -121,9 +124,12 @@ void rollout_decide(struct rollout *rollout, struct list *members)
 
         /* To pin a member is to ask for that revision by hand. */
         if (member->standing == STANDING_EXEMPT)
-            member->approved = member_wants_approval(member) && !json_bool(member->stack, "suspend", false);
-        if (member->standing == STANDING_AWAITING && may_go && !map_has(&failed_sources, member->sources) &&
-            (rollout->max_concurrent == 0 || updating < rollout->max_concurrent) && is_vouched_for(rollout, &earlier, member)) {
+            member->approved =
+                member_wants_approval(member) && !json_bool(member->stack, "suspend", false);
+        if (member->standing == STANDING_AWAITING && may_go &&
+            !map_has(&failed_sources, member->sources) &&
+            (rollout->max_concurrent == 0 || updating < rollout->max_concurrent) &&
+            is_vouched_for(rollout, &earlier, member)) {
             member->approved = true;
             updating++;
         }

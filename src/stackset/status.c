@@ -11,7 +11,8 @@
 #define MEMBERS_LISTED 20
 #define MESSAGE_LIMIT 400
 
-static const struct metric ready_metric = {"evenkeel_stackset_ready", METRIC_GAUGE, "1 if a StackSet is Ready."};
+static const struct metric ready_metric = {"evenkeel_stackset_ready", METRIC_GAUGE,
+                                           "1 if a StackSet is Ready."};
 static const struct metric members_metric = {"evenkeel_stackset_members", METRIC_GAUGE,
                                              "The members of a StackSet, by how they stand."};
 static const char *const counts[] = {"members", "ready", "updating", "failed", "unreachable"};
@@ -63,22 +64,27 @@ static const struct member *tally(cJSON *status, const struct list *members)
         count_up(status, "members", true);
         count_up(status, "ready", is_ready(member));
         count_up(status, "updating", member->standing == STANDING_UPDATING);
-        count_up(status, "failed", member->standing == STANDING_FAILED || member->standing == STANDING_INVALID);
+        count_up(status, "failed",
+                 member->standing == STANDING_FAILED || member->standing == STANDING_INVALID);
         count_up(status, "unreachable", member->standing == STANDING_UNREACHABLE);
         if (is_ready(member))
             continue;
         list_member(status, member);
-        if (!first || (first->standing == STANDING_AWAITING && member->standing == STANDING_UPDATING))
+        if (!first ||
+            (first->standing == STANDING_AWAITING && member->standing == STANDING_UPDATING))
             first = member;
     }
 
-    OWNED(free) char *fraction = text_format("%" PRId64 "/%zu", json_integer(status, "ready", 0), members->count);
+    OWNED(free)
+    char *fraction =
+        text_format("%" PRId64 "/%zu", json_integer(status, "ready", 0), members->count);
     json_set_string(status, "membersReady", fraction);
     json_set_string(status, "wave", first ? first->wave : NULL);
     return first;
 }
 
-static struct statement readiness(const struct stack_set *set, const struct rollout *rollout, const struct member *first)
+static struct statement readiness(const struct stack_set *set, const struct rollout *rollout,
+                                  const struct member *first)
 {
     const struct member *failed = rollout->halted_by;
 
@@ -90,7 +96,8 @@ static struct statement readiness(const struct stack_set *set, const struct roll
     if (!first && set->selected.count == 0)
         return say(false, "NoClusters", "no Secret in this namespace matches spec.clusters");
     if (!first)
-        return say(true, "Ready", "%zu cluster%s in place", set->selected.count, set->selected.count == 1 ? " is" : "s are");
+        return say(true, "Ready", "%zu cluster%s in place", set->selected.count,
+                   set->selected.count == 1 ? " is" : "s are");
 
     const char *reason = first->standing == STANDING_UNHEALTHY ? "MemberNotReady" : "RollingOut";
     if (first->standing == STANDING_INVALID || first->standing == STANDING_UNREACHABLE)
@@ -99,27 +106,35 @@ static struct statement readiness(const struct stack_set *set, const struct roll
 }
 
 /* Takes over `status` and the message of `ready`. */
-static struct error *publish(struct stack_set *set, cJSON *status, struct statement ready, bool stalled)
+static struct error *publish(struct stack_set *set, cJSON *status, struct statement ready,
+                             bool stalled)
 {
     OWNED(cJSON_Delete) cJSON *last = cJSON_Duplicate(json_member(set->document, "status"), true);
     struct conditions conditions = {cJSON_AddArrayToObject(status, "conditions"), last,
-                                    json_integer(set->document, "metadata.generation", 0), clock_wall_ms()};
+                                    json_integer(set->document, "metadata.generation", 0),
+                                    clock_wall_ms()};
     bool progressing = text_is_one_of(ready.reason, CHOICES("RollingOut", "Soaking"));
     bool is_news = !text_equal(json_string(conditions_find(last, "Ready"), "reason"), ready.reason);
     bool is_well = text_equal(ready.reason, "Ready");
 
     if (is_news && !progressing)
-        stack_set_announce(set, is_well ? EVENT_NORMAL : EVENT_WARNING, ready.reason, "%s", ready.message);
+        stack_set_announce(set, is_well ? EVENT_NORMAL : EVENT_WARNING, ready.reason, "%s",
+                           ready.message);
     json_set_integer(status, "observedGeneration", conditions.generation);
-    json_set_string(status, "lastHandledReconcile", object_annotation(set->document, ANNOTATION_RECONCILE));
-    json_set_string(status, "lastHandledRefresh", object_annotation(set->document, ANNOTATION_REFRESH));
+    json_set_string(status, "lastHandledReconcile",
+                    object_annotation(set->document, ANNOTATION_RECONCILE));
+    json_set_string(status, "lastHandledRefresh",
+                    object_annotation(set->document, ANNOTATION_REFRESH));
     conditions_add(&conditions, "Progressing", say(progressing, ready.reason, "%s", ""));
-    conditions_add(&conditions, "Stalled", say(stalled, stalled ? ready.reason : "NotStalled", "%s", stalled ? ready.message : ""));
+    conditions_add(
+        &conditions, "Stalled",
+        say(stalled, stalled ? ready.reason : "NotStalled", "%s", stalled ? ready.message : ""));
     conditions_add(&conditions, "Ready", ready);
 
     metric_set(&ready_metric, LABELS(OF_SET(set->subject.namespace, set->subject.name)), is_well);
     for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
-        metric_set(&members_metric, LABELS(OF_SET(set->subject.namespace, set->subject.name), "state", counts[i]),
+        metric_set(&members_metric,
+                   LABELS(OF_SET(set->subject.namespace, set->subject.name), "state", counts[i]),
                    (double)json_integer(status, counts[i], 0));
     return owned_write_status(set->client, set->subject, status, &last);
 }
@@ -132,7 +147,8 @@ struct error *stack_set_report(struct stack_set *set, const struct rollout *roll
     return publish(set, status, ready, text_equal(ready.reason, "InvalidTemplate"));
 }
 
-struct error *stack_set_report_blocked(struct stack_set *set, struct statement obstacle, bool stalled)
+struct error *stack_set_report_blocked(struct stack_set *set, struct statement obstacle,
+                                       bool stalled)
 {
     return publish(set, cJSON_CreateObject(), obstacle, stalled);
 }

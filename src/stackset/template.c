@@ -19,7 +19,8 @@ struct error *template_validate(const cJSON *template)
     const cJSON *action = NULL;
 
     if (json_member(template, "kubeconfig") || json_member(template, "pinnedDigest"))
-        return error_new("the template cannot have kubeconfig or pinnedDigest: they belong to one member");
+        return error_new(
+            "the template cannot have kubeconfig or pinnedDigest: they belong to one member");
     cJSON_ArrayForEach (action, json_member(template, "actions"))
         if (template_varies(json_member(action, "name")))
             return error_new("the name of an action cannot vary by cluster");
@@ -57,7 +58,8 @@ static const char *value_of(const char *variable, const cJSON *secret)
         return object_label(secret, variable + strlen(labels));
 
     /* kubectl keeps a copy of the whole Secret in that one. */
-    if (text_starts_with(variable, annotations) && !text_ends_with(variable, "/last-applied-configuration"))
+    if (text_starts_with(variable, annotations) &&
+        !text_ends_with(variable, "/last-applied-configuration"))
         return object_annotation(secret, variable + strlen(annotations));
     return text_equal(variable, "cluster.name") ? json_string(secret, "metadata.name") : NULL;
 }
@@ -126,7 +128,8 @@ static void describe(cJSON *stack, const cJSON *set, const cJSON *secret)
     json_set_string(annotations, ANNOTATION_SECRET_UID, json_string(secret, "metadata.uid"));
     json_set_string(annotations, ANNOTATION_WAVE, object_label(secret, wave_label));
     json_set_string(annotations, ANNOTATION_REFRESH, object_annotation(set, ANNOTATION_REFRESH));
-    json_set_string(annotations, ANNOTATION_RECONCILE, object_annotation(set, ANNOTATION_RECONCILE));
+    json_set_string(annotations, ANNOTATION_RECONCILE,
+                    object_annotation(set, ANNOTATION_RECONCILE));
 
     OWNED(free) char *text = json_print(stack);
     json_set_string(annotations, ANNOTATION_TEMPLATE, digest_of(text, strlen(text)).text);
@@ -145,7 +148,8 @@ struct error *template_render(const cJSON *set, const cJSON *secret, cJSON **out
     if (!json_bool(spec, "suspend", false))
         json_remove(spec, "suspend"); /* which leaves it to the member */
     json_set(spec, "requireApproval", cJSON_CreateTrue());
-    json_set_string(json_ensure_object(json_ensure_object(spec, "kubeconfig"), "secretRef"), "name", cluster);
+    json_set_string(json_ensure_object(json_ensure_object(spec, "kubeconfig"), "secretRef"), "name",
+                    cluster);
     describe(stack, set, secret);
     *out = TAKE(stack);
     return NULL;

@@ -40,7 +40,12 @@ def measure(cluster, operator, report, folder):
         agent.because("Ready", timeout=900)
         time.sleep(5)
         each = (memory_mib(operator) - before) / MEMBERS
-        report(f"memory for each of {MEMBERS} members, with three kinds", f"{each:.2f} MiB", "0.3 MiB", each <= 0.3)
+        report(
+            f"memory for each of {MEMBERS} members, with three kinds",
+            f"{each:.2f} MiB",
+            "0.3 MiB",
+            each <= 0.3,
+        )
 
         local = statistics.median(time_repairs(scope, names))
         usual = statistics.median(time_repairs(homes[-1], names))
@@ -57,6 +62,8 @@ def measure(cluster, operator, report, folder):
         down = statistics.median(time_repairs(homes[-5], names))
         worst = max(disturbed, down)
         figure = f"{disturbed:.1f} ms; once they are known to be down, {down:.1f} ms"
-        report(f"the same while {HANGING} others hang", figure, "twice the usual", worst <= 2 * usual)
+        report(
+            f"the same while {HANGING} others hang", figure, "twice the usual", worst <= 2 * usual
+        )
         relay.close()
         operator.stop()

@@ -70,7 +70,11 @@ def time_repairs(scope, names, rounds=200, edit=False):
                 scope.patch("ConfigMap", name, {"data": {"key": "edited"}})
             else:
                 scope.delete("ConfigMap", name)
-            next(e for e in events if e["type"] != "DELETED" and e["object"]["data"]["key"] != "edited")
+            next(
+                e
+                for e in events
+                if e["type"] != "DELETED" and e["object"]["data"]["key"] != "edited"
+            )
             times.append(1000 * (time.perf_counter() - start))
     return times
 
@@ -91,7 +95,9 @@ def cpu_seconds(operator):
 
 def requests(operator):
     """How many it has finished."""
-    counts = re.findall(r"^rest_client_requests_total\S* (\d+)", operator.fetch("/metrics")[1], re.M)
+    counts = re.findall(
+        r"^rest_client_requests_total\S* (\d+)", operator.fetch("/metrics")[1], re.M
+    )
     return sum(map(int, counts))
 
 

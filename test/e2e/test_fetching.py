@@ -1,4 +1,4 @@
-"""Sources at a URL, in a registry and in Git: what is downloaded when, and what failures lead to."""
+"""Sources at a URL, in a registry and in Git: what is downloaded when, and how they fail."""
 
 import gzip
 import hashlib

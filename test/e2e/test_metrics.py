@@ -35,7 +35,11 @@ def test_the_metrics_follow_a_stack_and_pass_promtool(ns, idle_operator):
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
 
     documented = (ROOT / "docs/monitoring.md").read_text()
-    names = set(re.findall(r"`((?:evenkeel(?!_stackset)|workqueue|controller|rest|process)_\w+)`", documented))
+    names = set(
+        re.findall(
+            r"`((?:evenkeel(?!_stackset)|workqueue|controller|rest|process)_\w+)`", documented
+        )
+    )
     assert set(re.findall(r"# TYPE (\S+)", text)) == names
 
     stack.delete()

@@ -118,7 +118,8 @@ def test_a_credentials_file_and_tls_with_a_client_certificate(
 ):
     settings, creds = write_accounts(tmp_path)
     key, certificate = tmp_path / "both.key", tmp_path / "both.crt"
-    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=nats -addext subjectAltName=DNS:localhost"
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=nats"
+    make += " -addext subjectAltName=DNS:localhost"
     run(*make.split(), "-keyout", key, "-out", certificate)
     nats = Nats(
         tmp_path,

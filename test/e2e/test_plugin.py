@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import struct
 import subprocess
 import termios
@@ -13,9 +14,18 @@ import pytest
 import yaml
 from harness import BUILD, ROOT, eventually
 from harness.cluster import Scope
-from harness.files import chart, run, write_folder
+from harness.files import Repository, chart, run, write_folder
 from harness.fleet import StackSet, kubeconfig, kubeconfig_secret, new_tenant
-from harness.objects import account, binding, claim, config_map, definition, deployment, manifest, widget
+from harness.objects import (
+    account,
+    binding,
+    claim,
+    config_map,
+    definition,
+    deployment,
+    manifest,
+    widget,
+)
 from harness.operator import SANITIZERS
 from harness.stack import Stack, action, await_right, from_source
 
@@ -26,26 +36,53 @@ class Plugin:
     def __init__(self, ns, folder):
         self.ns = ns
         self.folder = folder
-        self.environment = {"PATH": f"{BUILD}:{os.environ['PATH']}", "KUBECONFIG": str(ns.cluster.kubeconfig), **SANITIZERS}
+        self.environment = {
+            "PATH": f"{BUILD}:{os.environ['PATH']}",
+            "KUBECONFIG": str(ns.cluster.kubeconfig),
+            **SANITIZERS,
+        }
 
     def command(self, *arguments):
         return ["kubectl", "evenkeel", *arguments, "-n", self.ns.name]
 
     def __call__(self, *arguments, code=0, stdin=None):
         """Returns all that it has said."""
-        done = subprocess.run(self.command(*arguments), env=self.environment, input=stdin, capture_output=True, text=True, timeout=300, cwd=self.folder)
+        done = subprocess.run(
+            self.command(*arguments),
+            env=self.environment,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=300,
+            cwd=self.folder,
+        )
         said = done.stdout + done.stderr
         assert done.returncode == code and ESCAPE not in said and "Sanitizer" not in said, said
         return said
 
     def apply(self, *objects, options=(), code=0):
         text = yaml.safe_dump_all(objects)
-        return self("apply", "app", "-f", "-", "--service-account", "deployer", *options, code=code, stdin=text)
+        return self(
+            "apply",
+            "app",
+            "-f",
+            "-",
+            "--service-account",
+            "deployer",
+            *options,
+            code=code,
+            stdin=text,
+        )
 
     def on_terminal(self, *arguments, **environment):
         ours, theirs = pty.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
-        process = subprocess.Popen(self.command(*arguments), env=self.environment | environment, stdout=theirs, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(
+            self.command(*arguments),
+            env=self.environment | environment,
+            stdout=theirs,
+            stderr=subprocess.DEVNULL,
+        )
         os.close(theirs)
         shown = b""
         with open(ours, "rb", buffering=0) as screen, pytest.raises(OSError):
@@ -60,15 +97,21 @@ def plugin(ns, tmp_path):
 
 
 def source_secrets(ns):
-    return sorted(s["metadata"]["name"] for s in ns.list("Secret", labelSelector="evenkeel.dev/source-of"))
+    return sorted(
+        s["metadata"]["name"] for s in ns.list("Secret", labelSelector="evenkeel.dev/source-of")
+    )
 
 
 def shorten_timeout(ns):
     ns.patch("Stack", "app", [{"op": "replace", "path": "/spec/actions/0/timeout", "value": "2s"}])
 
 
-def test_apply_a_folder_then_a_bad_update_then_history_rollback_and_unpin(ns, stack, plugin, tmp_path):
-    write_folder(tmp_path, {"deploy/a.yaml": config_map("a", x="1"), "deploy/.env": "x", "deploy/notes": "x"})
+def test_apply_a_folder_then_a_bad_update_then_history_rollback_and_unpin(
+    ns, stack, plugin, tmp_path
+):
+    write_folder(
+        tmp_path, {"deploy/a.yaml": config_map("a", x="1"), "deploy/.env": "x", "deploy/notes": "x"}
+    )
     assert yaml.safe_load(plugin("apply", "app", "-f", "deploy", "--dry-run"))["data"] == {"x": "1"}
     assert not stack.get() and not source_secrets(ns)
 
@@ -81,7 +124,10 @@ def test_apply_a_folder_then_a_bad_update_then_history_rollback_and_unpin(ns, st
     assert "app: 3 rolled back: Deployment/d: 0 of 1 Pods are available" in said
     assert len(said.splitlines()) == len(set(said.splitlines())) and ns.data("a") == {"x": "2"}
     rows = [line.split() for line in plugin("history", "app").splitlines()]
-    assert [(row[0], row[2]) for row in (rows[1], rows[-1])] == [("3", "RolledBack"), ("1", "Completed")]
+    assert [(row[0], row[2]) for row in (rows[1], rows[-1])] == [
+        ("3", "RolledBack"),
+        ("1", "Completed"),
+    ]
 
     assert "pinned to 2" in plugin("rollback", "app")
     plugin("wait", "app")
@@ -111,11 +157,16 @@ def test_a_payload_larger_than_a_secret(ns, stack, plugin):
 
 def test_wait_takes_no_earlier_outcome_for_that_of_a_changed_source(ns, site, stack, plugin):
     site.files["/a"] = config_map("a", x="1")
-    stack.apply(from_source(site.source("http", "/a"), timeout="2s"), onFailure={"retryDelay": "1h"}).ready()
+    stack.apply(
+        from_source(site.source("http", "/a"), timeout="2s"), onFailure={"retryDelay": "1h"}
+    ).ready()
 
     site.files["/a"] = deployment("d")
     assert "rolled back" in plugin("wait", "app", code=1)
-    assert "rolled back" in plugin("wait", "app", code=1) and stack.status["history"][0]["attempts"] == 1
+    assert (
+        "rolled back" in plugin("wait", "app", code=1)
+        and stack.status["history"][0]["attempts"] == 1
+    )
     plugin("reconcile", "app", code=1)
     assert stack.status["history"][0]["attempts"] == 2
 
@@ -129,7 +180,9 @@ def test_wait_takes_no_earlier_outcome_for_that_of_a_changed_source(ns, site, st
 def test_reconcile_succeeds_once_the_cause_has_gone(ns, stack, plugin):
     gate = {"object": {"apiVersion": "v1", "kind": "ConfigMap", "name": "gate"}}
     stack.install(config_map("a"))
-    stack.apply(action("main", config_map("a"), checks=[gate], timeout="1s"), onFailure={"retryDelay": "1h"}).because("RolledBack")
+    stack.apply(
+        action("main", config_map("a"), checks=[gate], timeout="1s"), onFailure={"retryDelay": "1h"}
+    ).because("RolledBack")
 
     ns.create(config_map("gate"))
     plugin("reconcile", "app")
@@ -139,20 +192,40 @@ def test_approval_diff_timeout_and_suspension(ns, stack, plugin):
     def secret(**values):
         return manifest("Secret", "s", stringData=values)
 
-    stack.apply(action("main", config_map("a", x="1"), config_map("old"), claim("data"), secret(same="kept1", p="marker1"), wait=False)).ready()
+    stack.apply(
+        action(
+            "main",
+            config_map("a", x="1"),
+            config_map("old"),
+            claim("data"),
+            secret(same="kept1", p="marker1"),
+            wait=False,
+        )
+    ).ready()
     assert plugin("diff", "app") == ""
     assert "no revision awaits" in plugin("approve", "app", code=1)
 
-    stack.apply(action("main", config_map("a", x="no"), deployment("d"), secret(same="kept1", p="marker2")), requireApproval=True)
+    stack.apply(
+        action("main", config_map("a", x="no"), deployment("d"), secret(same="kept1", p="marker2")),
+        requireApproval=True,
+    )
     assert "kubectl evenkeel approve app" in plugin("wait", "app", code=2)
     lines = plugin("diff", "app", code=1).splitlines()
-    assert {'-  x: "1"', '+  x: "no"', "+kind: Deployment", "-  name: old", "# ConfigMap/old would be pruned"} <= set(lines)
+    assert {
+        '-  x: "1"',
+        '+  x: "no"',
+        "+kind: Deployment",
+        "-  name: old",
+        "# ConfigMap/old would be pruned",
+    } <= set(lines)
     assert {"-  p: '*** (before)'", "+  p: '*** (after)'", "   same: '***'"} <= set(lines)
     assert "# PersistentVolumeClaim/data would be kept, and no longer be managed" in lines
     assert ns.data("a") == {"x": "1"}
 
     assert "1 to create, 2 to change, 1 to delete" in plugin("approve", "app")
-    assert "timed out after 2s: action main: Deployment/d" in plugin("wait", "app", "--timeout", "2s", code=3)
+    assert "timed out after 2s: action main: Deployment/d" in plugin(
+        "wait", "app", "--timeout", "2s", code=3
+    )
     plugin("suspend", "app")
     assert "suspended" in plugin("wait", "app", code=1)
     plugin("resume", "app")
@@ -167,7 +240,11 @@ def test_diff_of_a_chart_keeps_its_password_and_its_values(ns, stack, plugin, tm
     package("small")
     assert "+  size: small" in plugin("diff", "app", "-f", "demo.tgz", code=1)
     plugin("apply", "app", "-f", "demo.tgz", "--service-account=deployer")
-    ns.patch("Stack", "app", [{"op": "add", "path": "/spec/actions/0/helm", "value": {"values": {"x": 1}}}])
+    ns.patch(
+        "Stack",
+        "app",
+        [{"op": "add", "path": "/spec/actions/0/helm", "value": {"values": {"x": 1}}}],
+    )
     plugin("wait", "app")
     assert plugin("diff", "app", "-f", "demo.tgz") == ""
 
@@ -179,11 +256,21 @@ def test_diff_of_a_chart_keeps_its_password_and_its_values(ns, stack, plugin, tm
 def test_tree_diff_and_wait_for_a_remote_stack_and_a_stack_set(cluster, ns, operator, plugin):
     for name, wave in (("far", "10"), ("near", "9")):
         home, token = new_tenant(cluster, f"{ns.name}-{name}")
-        ns.create(kubeconfig_secret(name, kubeconfig(cluster, token), {"role": "edge", "wave": wave, "home": home.name}))
-    agent = StackSet(ns, "agent").apply(action("first", config_map("a", x="1")), action("then", deployment("d"), needs=["first"], wait=False))
+        ns.create(
+            kubeconfig_secret(
+                name, kubeconfig(cluster, token), {"role": "edge", "wave": wave, "home": home.name}
+            )
+        )
+    agent = StackSet(ns, "agent").apply(
+        action("first", config_map("a", x="1")),
+        action("then", deployment("d"), needs=["first"], wait=False),
+    )
     assert plugin("wait", "stackset/agent").splitlines()[-1] == "agent: 2 clusters are in place"
     waves = json.loads(plugin("tree", "stackset/agent", "-o", "json"))["waves"]
-    assert [(wave["name"], wave["members"][0]["name"]) for wave in waves] == [("wave 9", "agent-near"), ("wave 10", "agent-far")]
+    assert [(wave["name"], wave["members"][0]["name"]) for wave in waves] == [
+        ("wave 9", "agent-near"),
+        ("wave 10", "agent-far"),
+    ]
 
     assert plugin("tree", "agent-near").splitlines()[1:] == [
         "├─ first  1 object healthy",
@@ -203,12 +290,22 @@ def test_tree_diff_and_wait_for_a_remote_stack_and_a_stack_set(cluster, ns, oper
 
 
 def test_the_live_view_fits_80_columns_and_no_text_can_steer_it(ns, group, stack, plugin):
-    stack.apply(action("kind", definition(group, status=True)), action("main", widget(group, "w"), needs=["kind"]), version=f"{ESCAPE}]0;title\a")
+    stack.apply(
+        action("kind", definition(group, status=True)),
+        action("main", widget(group, "w"), needs=["kind"]),
+        version=f"{ESCAPE}]0;title\a",
+    )
 
     words = {"type": "Ready", "status": "False", "message": f"{ESCAPE}[2J\x9b2J" + "long " * 40}
     eventually(lambda: stack.actions().get("kind", {}).get("status") == "True")
     eventually(lambda: ns.get("Widget", "w", f"{group}/v1"))
-    ns.patch("Widget", "w", {"status": {"conditions": [words]}}, subresource="status", api_version=f"{group}/v1")
+    ns.patch(
+        "Widget",
+        "w",
+        {"status": {"conditions": [words]}},
+        subresource="status",
+        api_version=f"{group}/v1",
+    )
     stack.because("NotHealthy", "long long")
     code, shown = plugin.on_terminal("wait", "app", "--timeout", "3s")
     assert code == 3 and f"{ESCAPE}[3A{ESCAPE}[J" in shown and f"{ESCAPE}[32m  ✓ kind" in shown
@@ -260,7 +357,9 @@ def test_a_viewer_can_wait_and_is_told_what_it_may_not(cluster, ns, stack, plugi
     ],
 )
 def test_a_mistake_gives_one_line(ns, idle_operator, plugin, tmp_path, arguments, code, words):
-    write_folder(tmp_path, {"broken/a.yaml": "a: 1\n\tb: 2", "empty/notes": "", "good.yaml": config_map("a")})
+    write_folder(
+        tmp_path, {"broken/a.yaml": "a: 1\n\tb: 2", "empty/notes": "", "good.yaml": config_map("a")}
+    )
     Stack(ns, "two").apply(action("a", config_map("a")), action("b", config_map("b")))
 
     said = plugin(*arguments.split(), code=code)
@@ -300,11 +399,21 @@ def test_published_folders_apply_as_they_stand(own_cluster, corpus, ns, operator
     for name in ("monitoring", "podinfo"):
         Stack(ns, name).because("NotHealthy", timeout=300)
     assert ns.get("Deployment", "podinfo")
-    eventually(lambda: Scope(own_cluster, "monitoring").get("Prometheus", "k8s", "monitoring.coreos.com/v1"))
+    eventually(
+        lambda: Scope(own_cluster, "monitoring").get(
+            "Prometheus", "k8s", "monitoring.coreos.com/v1"
+        )
+    )
 
 
-def test_a_dist_archive_installs_programs_that_work_outside_the_checkout(cluster, ns, idle_operator, tmp_path):
-    run("git", "-c", "safe.directory=*", "clone", ROOT, tmp_path / "clone")
+def test_a_dist_archive_installs_programs_that_work_outside_the_checkout(
+    cluster, ns, idle_operator, tmp_path
+):
+    working = Repository(tmp_path / "working")
+    leave_out = shutil.ignore_patterns(".git", "build", "build-*")
+    shutil.copytree(ROOT, working.folder, ignore=leave_out, dirs_exist_ok=True)
+    working.commit({})
+    run("git", "clone", working.folder, tmp_path / "clone")
     run("meson", "setup", "build", cwd=tmp_path / "clone")
     run("meson", "dist", "-C", "build", "--no-tests", "--formats=gztar", cwd=tmp_path / "clone")
     run("tar", "-xf", next((tmp_path / "clone/build/meson-dist").glob("*.tar.gz")), cwd=tmp_path)
@@ -318,4 +427,6 @@ def test_a_dist_archive_installs_programs_that_work_outside_the_checkout(cluster
     plugin = Plugin(ns, write_folder(tmp_path, {"deploy/a.yaml": config_map("a")}))
     plugin.environment["PATH"] = f"{tmp_path}/usr/bin:{os.environ['PATH']}"
     plugin("apply", "app", "-f", "deploy", "--service-account", "deployer")
-    assert ns.get("ConfigMap", "a") and (tmp_path / "usr/share/man/man1/kubectl-evenkeel.1").exists()
+    assert (
+        ns.get("ConfigMap", "a") and (tmp_path / "usr/share/man/man1/kubectl-evenkeel.1").exists()
+    )

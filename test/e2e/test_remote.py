@@ -34,7 +34,9 @@ def is_unknown(stack, reason="ClusterUnreachable", *words):
     return set(statuses + [entry["status"] for entry in stack.actions().values()]) == {"Unknown"}
 
 
-def test_it_installs_repairs_rolls_back_and_deletes_there_and_not_here(ns, there, link, operator, stack):
+def test_it_installs_repairs_rolls_back_and_deletes_there_and_not_here(
+    ns, there, link, operator, stack
+):
     objects = [deployment("d", replicas=0), service("s")]
     check = {"object": {"apiVersion": "v1", "kind": "Service", "name": "s"}}
     stack.apply(action("main", *objects, checks=[check]), version="1", **REMOTE).ready()
@@ -81,7 +83,11 @@ def test_a_credential_for_some_namespaces_works_and_can_be_rotated(ns, targets, 
         stack.ready()
 
         def watches_with_it(wanted=f"Bearer {fresh}"):
-            sent = [h for line, h in proxy.requests if f"{home.name}/configmaps?" in line and "watch=" in line]
+            sent = [
+                h
+                for line, h in proxy.requests
+                if f"{home.name}/configmaps?" in line and "watch=" in line
+            ]
             return any(headers["Authorization"] == wanted for headers in sent)
 
         eventually(watches_with_it)
@@ -103,7 +109,9 @@ def test_a_credential_for_some_namespaces_works_and_can_be_rotated(ns, targets, 
         (None, {"server": "http://127.0.0.1:1"}, "must start with https://"),
     ],
 )
-def test_a_kubeconfig_that_names_a_command_or_a_file_is_refused(ns, there, link, stack, user, settings, words):
+def test_a_kubeconfig_that_names_a_command_or_a_file_is_refused(
+    ns, there, link, stack, user, settings, words
+):
     stack.install(config_map("a"), **REMOTE)
 
     ns.apply(kubeconfig_secret("target", kubeconfig(there.cluster, user=user, **settings)))
@@ -112,14 +120,18 @@ def test_a_kubeconfig_that_names_a_command_or_a_file_is_refused(ns, there, link,
 
 
 @pytest.mark.parametrize("fault", ["down", "silent"])
-def test_an_outage_fails_no_update_holds_no_worker_and_is_caught_up(ns, there, link, operator, stack, fault):
+def test_an_outage_fails_no_update_holds_no_worker_and_is_caught_up(
+    ns, there, link, operator, stack, fault
+):
     operator.start("--workers", "1")
     local = Stack(ns, "local").install(config_map("here"))
     stack.install(config_map("a", x="1"), config_map("b"), version="1", **REMOTE)
 
     link.refusing = True
     link.cut() if fault == "down" else link.silence()
-    stack.apply(action("main", config_map("a", x="2"), config_map("b"), timeout="3s"), version="2", **REMOTE)
+    stack.apply(
+        action("main", config_map("a", x="2"), config_map("b"), timeout="3s"), version="2", **REMOTE
+    )
     there.delete("ConfigMap", "b")
     ns.delete("ConfigMap", "here")
     local.event("Repaired")
@@ -129,7 +141,9 @@ def test_an_outage_fails_no_update_holds_no_worker_and_is_caught_up(ns, there, l
     link.refusing = False
     stack.ready("2")
     assert there.data("a") == {"x": "2"} and there.get("ConfigMap", "b")
-    assert stack.history() == [("2", "Completed"), ("1", "Completed")] and not stack.events("Failed")
+    assert stack.history() == [("2", "Completed"), ("1", "Completed")] and not stack.events(
+        "Failed"
+    )
 
 
 def test_deleting_a_stack_whose_cluster_is_gone_says_how_to_orphan(ns, there, link, stack):

@@ -84,7 +84,9 @@ def test_waves_go_by_number_one_at_a_time_also_across_a_restart(ns, operator, fl
 
 
 @pytest.mark.parametrize("way", ["template", "configMap", "values", "git"])
-def test_a_bad_change_stops_in_the_first_wave_and_the_fix_reaches_all(ns, site, repository, fleet, agent, way):
+def test_a_bad_change_stops_in_the_first_wave_and_the_fix_reaches_all(
+    ns, site, repository, fleet, agent, way
+):
     def change(value, replicas):
         objects = [config_map("a", x=value), deployment("d", replicas=replicas)]
         step = action("main", *objects)
@@ -93,7 +95,10 @@ def test_a_bad_change_stops_in_the_first_wave_and_the_fix_reaches_all(ns, site, 
             step = from_source({"configMap": {"name": "source"}})
         if way == "values":
             ns.apply(config_map("values", **{"values.yaml": yaml.safe_dump({"all": objects})}))
-            step = from_source({"configMap": {"name": "chart"}}, helm={"valuesFrom": [{"kind": "ConfigMap", "name": "values"}]})
+            step = from_source(
+                {"configMap": {"name": "chart"}},
+                helm={"valuesFrom": [{"kind": "ConfigMap", "name": "values"}]},
+            )
         if way == "git":
             repository.commit({"all.yaml": yaml.safe_dump_all(objects)})
             step = from_source(site.source("git", "/git/app"))
@@ -128,12 +133,17 @@ def test_a_revision_that_comes_back_goes_through_the_waves_again(fleet, agent):
     fleet.add("second", "2")
     agent.apply(good("1")).because("Ready")
     fleet.homes["first"].create(config_map("gate-2"))
-    agent.apply(fails("2"), onFailure={"retryDelay": "1h"}).because("Halted", "second: ", "rolled back")
+    agent.apply(fails("2"), onFailure={"retryDelay": "1h"}).because(
+        "Halted", "second: ", "rolled back"
+    )
     agent.apply(good("1")).because("Ready")
 
     fleet.homes["first"].delete("ConfigMap", "gate-2")
     agent.apply(fails("2"), onFailure={"retryDelay": "1h"}).because("Halted", "first: ")
-    assert waits(agent.member("second")) and agent.member("second").status["history"][0]["attempts"] == 1
+    assert (
+        waits(agent.member("second"))
+        and agent.member("second").status["history"][0]["attempts"] == 1
+    )
 
 
 @pytest.mark.parametrize("then", ["goes offline", "is pinned", "is suspended"])
@@ -153,8 +163,10 @@ def test_a_failed_canary_keeps_the_next_wave_back_when_it(fleet, agent, then):
         pin = {"pinnedDigest": first.status["completed"]["digest"]}
         first.set(**(pin if then == "is pinned" else {"suspend": True})).until(lambda status: True)
     status = agent.apply(fails("2"), interval="9m", **settings).until(
-        lambda status: status["notReady"][-1]["reason"] == "AwaitingApproval"
-        and all(member["reason"] != "Pending" for member in status["notReady"])
+        lambda status: (
+            status["notReady"][-1]["reason"] == "AwaitingApproval"
+            and all(member["reason"] != "Pending" for member in status["notReady"])
+        )
     )
     assert status["updating"] == 0 and len(agent.member("second").history()) == 1
     relay.close()
@@ -167,7 +179,9 @@ def test_a_path_for_each_cluster_does_not_exempt_the_source(site, repository, fl
     fleet.add("first", "1")
     fleet.add("second", "2")
     commit("1")
-    agent.apply(from_source(site.source("git", "/git/app") | {"path": "${{cluster.name}}"})).because("Ready")
+    agent.apply(
+        from_source(site.source("git", "/git/app") | {"path": "${{cluster.name}}"})
+    ).because("Ready")
 
     commit("2")
     agent.member("second").annotate("refresh", "now")
@@ -212,7 +226,9 @@ def test_values_of_a_cluster_stay_text_and_an_undefined_one_fails_alone(ns, flee
     text = "${{cluster.name}} ${{ cluster.labels.zone }} ${{cluster.annotations.note}} ${{other}}"
     own = from_source({"configMap": {"name": "for-${{cluster.name}}"}}, "own")
 
-    agent.apply(good(text), own).because("InvalidTemplate", "odd: ${{cluster.labels.zone}} is not defined")
+    agent.apply(good(text), own).because(
+        "InvalidTemplate", "odd: ${{cluster.labels.zone}} is not defined"
+    )
     agent.until(lambda status: (status["ready"], status["failed"]) == (2, 1))
     assert fleet.values()["two"] == 'two south "}], {a: b} é ${{other}}'
     assert fleet.homes["two"].data("own") == {"x": "two"}
@@ -238,7 +254,9 @@ def test_a_members_own_suspend_and_pin_are_respected(fleet, agent):
 
 
 @pytest.mark.parametrize("policy", ["Orphan", "Delete"])
-def test_a_secret_that_is_deleted_and_made_again_costs_no_workload(ns, operator, fleet, agent, policy):
+def test_a_secret_that_is_deleted_and_made_again_costs_no_workload(
+    ns, operator, fleet, agent, policy
+):
     fleet.add("one")
     agent.apply(good("1"), spec={"onClusterRemoved": policy}).because("Ready")
     home = fleet.homes["one"]
@@ -262,7 +280,11 @@ def test_a_secret_that_is_deleted_and_made_again_costs_no_workload(ns, operator,
 @pytest.mark.parametrize(
     ("wrong", "reason", "words"),
     [
-        ({"spec": {"clusters": {"matchExpressions": []}}}, "InvalidSpec", "spec.clusters: it must name at least one label"),
+        (
+            {"spec": {"clusters": {"matchExpressions": []}}},
+            "InvalidSpec",
+            "spec.clusters: it must name at least one label",
+        ),
         ({"spec": {"clusters": {"matchLabels": {"a b": "c"}}}}, "InvalidSpec", "spec.clusters"),
         ({"kubeconfig": {}}, "InvalidSpec", "cannot have kubeconfig"),
         ({"adopt": "Sometimes"}, "InvalidTemplate", "one: spec.adopt"),
@@ -274,9 +296,14 @@ def test_what_is_invalid_is_named_and_uninstalls_nothing(fleet, agent, wrong, re
     fleet.add("one")
     agent.apply(good("1"), spec={"onClusterRemoved": "Delete"}).because("Ready")
 
-    agent.apply(good("2"), **{**wrong, "spec": {"onClusterRemoved": "Delete", **wrong.get("spec", {})}})
+    agent.apply(
+        good("2"), **{**wrong, "spec": {"onClusterRemoved": "Delete", **wrong.get("spec", {})}}
+    )
     agent.because(reason, words, type="Stalled")
-    assert fleet.values() == {"one": "1"} and "deletionTimestamp" not in agent.member("one").get()["metadata"]
+    assert (
+        fleet.values() == {"one": "1"}
+        and "deletionTimestamp" not in agent.member("one").get()["metadata"]
+    )
 
 
 def test_a_stack_of_a_members_name_is_not_taken_over(ns, fleet, agent):
@@ -294,7 +321,10 @@ def test_deleting_it_uninstalls_and_its_metrics_go(ns, idle_operator, fleet):
     agent = StackSet(ns, "a" * 63).apply(good("1"))
     agent.because("Ready")
     labels = f'stackset_namespace="{ns.name}",stackset="{agent.name}"'
-    assert f'evenkeel_stackset_members{{{labels},state="ready"}} 1' in idle_operator.fetch("/metrics")[1]
+    assert (
+        f'evenkeel_stackset_members{{{labels},state="ready"}} 1'
+        in idle_operator.fetch("/metrics")[1]
+    )
 
     agent.delete()
     assert fleet.values() == {"one": None} and ns.list("Stack") == []

@@ -49,7 +49,11 @@ class StackSet(Stack):
     kind = "StackSet"
 
     def apply(self, *actions, rollout=None, spec=None, **template):
-        template = {"targetNamespace": "${{cluster.labels.home}}", "actions": list(actions), **template}
+        template = {
+            "targetNamespace": "${{cluster.labels.home}}",
+            "actions": list(actions),
+            **template,
+        }
         clusters = {"matchLabels": {"role": "edge"}}
         rollout = {"waveLabel": "wave", **(rollout or {})}
         whole = {"clusters": clusters, "rollout": rollout, "template": template, **(spec or {})}

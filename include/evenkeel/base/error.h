@@ -13,8 +13,9 @@ struct error {
     cJSON *status; /* the Status object that the server sent, if it sent one */
 };
 
-MUST_USE PRINTF_LIKE(1, 2) struct error *error_new(const char *format, ...);
-MUST_USE PRINTF_LIKE(2, 3) struct error *error_with_code(int code, const char *format, ...);
+MUST_USE NEVER_NULL PRINTF_LIKE(1, 2) struct error *error_new(const char *format, ...);
+MUST_USE NEVER_NULL PRINTF_LIKE(2, 3) struct error *error_with_code(int code, const char *format,
+                                                                    ...);
 
 /* Puts "CONTEXT: " before the message and returns the same error. NULL stays NULL. */
 MUST_USE PRINTF_LIKE(2, 3) struct error *error_wrap(struct error *error, const char *format, ...);

@@ -15,6 +15,7 @@
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 
+#define NEVER_NULL __attribute__((returns_nonnull))
 #define MUST_USE __attribute__((warn_unused_result))
 #define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
 

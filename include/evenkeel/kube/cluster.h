@@ -13,8 +13,8 @@ struct cluster {
 
 struct clusters;
 
-/* `home` is the operator's own transport, and stays the caller's. The handler's `wake` also tells the
- * subscribers of a remote cluster when transport_reach() has a new answer. */
+/* `home` is the operator's own transport, and stays the caller's. The handler's `wake` also tells
+ * the subscribers of a remote cluster when transport_reach() has a new answer. */
 struct clusters *clusters_new(struct transport *home, struct informer_handler handler);
 void clusters_free(struct clusters *clusters);
 

@@ -12,7 +12,7 @@ struct kube_config {
     char *proxy_url;
     char *namespace; /* the context's or the Pod's, or NULL */
     bool in_pod;
-    cJSON *user;         /* a kubeconfig's `user`, with absolute paths; see credentials.h */
+    cJSON *user; /* a kubeconfig's `user`, with absolute paths; see credentials.h */
 };
 
 /* Takes the first there is of: `file`, the files in KUBECONFIG, the Pod's service account, and
@@ -22,7 +22,8 @@ MUST_USE struct error *kube_config_load(const char *file, const char *context,
 
 /* For a kubeconfig from a Secret. One that names a command or a file is refused, since those would
  * be the operator's. */
-MUST_USE struct error *kube_config_of_tenant(const struct buffer *text, struct kube_config **config);
+MUST_USE struct error *kube_config_of_tenant(const struct buffer *text,
+                                             struct kube_config **config);
 
 /* Reads the PEM that `settings` holds as base64 in "NAME-data" or in the file that "NAME" names.
  * With neither, `pem` is left alone. */

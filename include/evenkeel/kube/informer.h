@@ -45,7 +45,8 @@ void informer_collect(struct informer *informer, const char *namespace, struct m
 
 void informer_offer(struct informer *informer, const cJSON *object);
 
-/* Informers shared by all who need the same resource in the same namespace: started by the first, stopped by the last. */
+/* Informers shared by all who need the same resource in the same namespace: started by the first,
+ * stopped by the last. */
 struct informer_pool;
 
 struct informer_pool *informer_pool_new(struct transport *transport,

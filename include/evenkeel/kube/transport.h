@@ -24,15 +24,16 @@ MUST_USE struct error *transport_new(struct kube_config *config, struct transpor
 void transport_free(struct transport *transport);
 DEFINE_OWNED(struct transport, transport_free)
 
-/* The transport to another cluster closes with the one at home. It keeps track of whether its server
- * answers, and while that is not so, every call fails at once. */
+/* The transport to another cluster closes with the one at home. It keeps track of whether its
+ * server answers, and while that is not so, every call fails at once. */
 struct remote {
     const struct transport *home;
     void (*reach_changed)(void *context); /* on the I/O thread */
     void *context;
 };
 
-MUST_USE struct error *transport_new_remote(struct kube_config *config, struct remote remote, struct transport **transport);
+MUST_USE struct error *transport_new_remote(struct kube_config *config, struct remote remote,
+                                            struct transport **transport);
 bool transport_is_remote(const struct transport *transport);
 
 enum reach {

@@ -1,4 +1,5 @@
-/* One run of kubectl-evenkeel: what it was asked, and its connection with the user's credentials. */
+/* One run of kubectl-evenkeel: what it was asked, and its connection with the user's credentials.
+ */
 #pragma once
 
 #include "evenkeel/kube/client.h"
@@ -61,7 +62,7 @@ MUST_USE struct error *run_suspend(struct session *session);
 MUST_USE struct error *run_resume(struct session *session);
 
 /* follow.c. The first adds the annotations that ask the operator to look at the sources and, with
- * `fresh_try`, to try again. The second follows what comes of that; `before` is the object as it was
- * before a fresh try, or NULL. */
+ * `fresh_try`, to try again. The second follows what comes of that; `before` is the object as it
+ * was before a fresh try, or NULL. */
 void follow_ask(cJSON *annotations, bool fresh_try);
 MUST_USE struct error *follow(struct session *session, const cJSON *before);

@@ -23,16 +23,19 @@ DEFINE_OWNED_VALUE(view_done)
 MUST_USE struct error *view_load(struct view *view);
 
 /* Lends a stored revision. */
-MUST_USE struct error *view_revision(struct view *view, const char *digest, const struct revision **revision);
+MUST_USE struct error *view_revision(struct view *view, const char *digest,
+                                     const struct revision **revision);
 
 /* The one action that apply gives its files to. */
 MUST_USE struct error *view_only_action(const struct view *view, const cJSON **action);
 
 /* The revision that the files would make. Plain manifests need no view_load(). */
-MUST_USE struct error *view_build(struct view *view, const struct bundle *bundle, struct revision **revision);
+MUST_USE struct error *view_build(struct view *view, const struct bundle *bundle,
+                                  struct revision **revision);
 
 /* For operations_run(). If its kind is not served, it has that error already. */
-struct operation *view_operation(struct view *view, enum verb verb, const char *key, const char *api_version);
+struct operation *view_operation(struct view *view, enum verb verb, const char *key,
+                                 const char *api_version);
 
 /* Takes the namespace out of the keys of custom kinds that turn out to have none. */
 void view_settle_scopes(struct view *view, struct revision *revision);

@@ -10,18 +10,21 @@
 bool owned_has_finalizer(const cJSON *object);
 
 /* Not found is also for a new object of the same name. */
-MUST_USE struct error *owned_set_finalizer(struct client client, struct event_subject object, bool wanted);
+MUST_USE struct error *owned_set_finalizer(struct client client, struct event_subject object,
+                                           bool wanted);
 
 /* Takes over `status`, and writes it unless it equals `*last`, which it then replaces. */
-MUST_USE struct error *owned_write_status(struct client client, struct event_subject object, cJSON *status, cJSON **last);
+MUST_USE struct error *owned_write_status(struct client client, struct event_subject object,
+                                          cJSON *status, cJSON **last);
 
 /* For a cluster-scoped object. One that is gone counts too. */
 MUST_USE struct error *owned_is_going(struct client client, const struct resource *resource,
                                       const char *name, bool *going);
 
 /* Logs it, and records it as an Event. `log_key` is "stack" or "stackset". */
-void owned_announce(struct event_recorder *events, struct client client, struct event_subject object,
-                    const char *log_key, enum event_type type, const char *reason, const char *message);
+void owned_announce(struct event_recorder *events, struct client client,
+                    struct event_subject object, const char *log_key, enum event_type type,
+                    const char *reason, const char *message);
 
 /* What a condition is to say. It owns its message. */
 struct statement {
@@ -41,7 +44,8 @@ struct conditions {
 };
 
 /* Takes over the statement's message. */
-void conditions_add(const struct conditions *conditions, const char *type, struct statement statement);
+void conditions_add(const struct conditions *conditions, const char *type,
+                    struct statement statement);
 
 /* NULL if the status has none of that type. */
 const cJSON *conditions_find(const cJSON *status, const char *type);

@@ -49,7 +49,8 @@ void source_free(void *source);
 /* Not found is for a missing key too. */
 MUST_USE struct error *source_read(struct source *source, const struct source_reader *reader);
 
-MUST_USE struct error *source_read_secret(const struct source_reader *reader, const char *name, const char *key, struct buffer *bytes);
+MUST_USE struct error *source_read_secret(const struct source_reader *reader, const char *name,
+                                          const char *key, struct buffer *bytes);
 
 /* Whether evenkeel-render has to turn it into objects. */
 bool source_needs_rendering(const struct source *source);

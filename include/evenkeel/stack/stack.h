@@ -40,7 +40,7 @@ struct resolver {
 
 struct stack {
     const struct services *services;
-    char *owner; /* "NAMESPACE/NAME" */
+    char *owner;             /* "NAMESPACE/NAME" */
     struct cluster *cluster; /* NULL because of `kubeconfig_error` */
     struct error *kubeconfig_error;
     struct model model;
@@ -78,7 +78,8 @@ MUST_USE struct error *stack_resolve(struct stack *stack, cJSON *document);
 MUST_USE struct error *stack_fetch(struct stack *stack, struct source *source);
 MUST_USE struct error *stack_render(struct stack *stack, struct source *source);
 void stack_drop_unused_orders(struct stack *stack);
-MUST_USE struct error *stack_render_job(struct stack *stack, const struct source *source, struct parcel **job);
+MUST_USE struct error *stack_render_job(struct stack *stack, const struct source *source,
+                                        struct parcel **job);
 struct digest source_render_input(const struct source *source, const struct stack_spec *spec);
 const char *source_release_name(const struct source *source, const struct stack_spec *spec);
 

@@ -12,10 +12,12 @@ cJSON *status_blocked(const struct model *model, const char *reason, const char 
                       const cJSON *previous);
 
 /* For when the cluster cannot be asked: `previous`, with all that depends on it Unknown. */
-cJSON *status_cut_off(const struct model *model, const struct obstacle *obstacle, const cJSON *previous);
+cJSON *status_cut_off(const struct model *model, const struct obstacle *obstacle,
+                      const cJSON *previous);
 
 /* conditions.c */
 cJSON *conditions_build(struct model *model, const struct plan *plan, const cJSON *previous);
 cJSON *conditions_blocked(const struct model *model, const char *reason, const char *message,
                           const cJSON *previous);
-cJSON *conditions_cut_off(const struct model *model, const struct obstacle *obstacle, const cJSON *previous);
+cJSON *conditions_cut_off(const struct model *model, const struct obstacle *obstacle,
+                          const cJSON *previous);

@@ -14,14 +14,14 @@
 extern const struct resource resource_stack_sets;
 
 enum standing {
-    STANDING_CHANGING,    /* its Stack has yet to say how it stands with the present template */
-    STANDING_INVALID,     /* the template gives no Stack for it */
+    STANDING_CHANGING, /* its Stack has yet to say how it stands with the present template */
+    STANDING_INVALID,  /* the template gives no Stack for it */
     STANDING_UNREACHABLE,
-    STANDING_EXEMPT,      /* suspended or pinned, on its own */
-    STANDING_AWAITING,    /* approval */
+    STANDING_EXEMPT,   /* suspended or pinned, on its own */
+    STANDING_AWAITING, /* approval */
     STANDING_UPDATING,
     STANDING_FAILED,
-    STANDING_UNHEALTHY,   /* at the revision, but not Ready; or with no revision to go to */
+    STANDING_UNHEALTHY, /* at the revision, but not Ready; or with no revision to go to */
     STANDING_READY,
 };
 
@@ -35,10 +35,10 @@ struct member {
 
     cJSON *stack; /* as member_summarize() has left it, or NULL */
     enum standing standing;
-    char *sources;          /* what it resolves to, where that is the same for every cluster; or NULL */
+    char *sources; /* what it resolves to, where that is the same for every cluster; or NULL */
     int64_t ready_since_ms; /* on the wall clock */
-    bool unreported;        /* its Stack has yet to answer a change, and may be updating or have failed */
-    bool approved;          /* in this pass */
+    bool unreported; /* its Stack has yet to answer a change, and may be updating or have failed */
+    bool approved;   /* in this pass */
 };
 
 /* What the informer keeps of a member Stack: JSON text, from shared_new(). */

@@ -14,8 +14,8 @@ struct rollout {
 
     /* Results. */
     const struct member *halted_by; /* a member that has failed, or NULL */
-    const struct member *soaking;   /* the one whose soak ends next and holds others back, or NULL */
-    int64_t soak_end_ms;            /* on the wall clock */
+    const struct member *soaking; /* the one whose soak ends next and holds others back, or NULL */
+    int64_t soak_end_ms;          /* on the wall clock */
 };
 
 /* Numbers as numbers, then text, and unlabelled clusters last. */

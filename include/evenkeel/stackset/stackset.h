@@ -9,8 +9,8 @@ struct stack_set {
     struct client client;
     struct informer *members; /* of all StackSets */
     struct event_recorder events;
-    struct map writes;  /* by cluster; see members.c */
-    int64_t retry_ms;   /* when a write that was refused is due again, or NEVER_MS */
+    struct map writes; /* by cluster; see members.c */
+    int64_t retry_ms;  /* when a write that was refused is due again, or NEVER_MS */
 
     /* For one pass. */
     cJSON *document;
@@ -22,11 +22,13 @@ struct stack_set {
 };
 
 /* reconcile.c. `key` is "NAMESPACE/NAME". */
-MUST_USE struct error *stack_set_reconcile(struct stack_set *set, const char *key, int64_t *come_back_ms, bool *gone);
+MUST_USE struct error *stack_set_reconcile(struct stack_set *set, const char *key,
+                                           int64_t *come_back_ms, bool *gone);
 void stack_set_done(struct stack_set *set);
 
 PRINTF_LIKE(4, 5)
-void stack_set_announce(struct stack_set *set, enum event_type type, const char *reason, const char *format, ...);
+void stack_set_announce(struct stack_set *set, enum event_type type, const char *reason,
+                        const char *format, ...);
 
 /* members.c. The first sorts the set's Stacks into `selected`, for its `secrets`, and `leaving`. */
 void members_gather(struct stack_set *set);
@@ -36,5 +38,6 @@ MUST_USE struct error *members_remove(struct stack_set *set);
 
 /* status.c. With an `obstacle`, which it takes over, there is no rollout. */
 MUST_USE struct error *stack_set_report(struct stack_set *set, const struct rollout *rollout);
-MUST_USE struct error *stack_set_report_blocked(struct stack_set *set, struct statement obstacle, bool stalled);
+MUST_USE struct error *stack_set_report_blocked(struct stack_set *set, struct statement obstacle,
+                                                bool stalled);
 void stack_set_forget_metrics(const char *namespace, const char *name);

@@ -109,7 +109,9 @@ static struct error *start_lease(struct process *process)
 
     TRY(kube_config_load(process->options->kubeconfig, process->options->context, &config));
 
-    OWNED(free) char *namespace = text_copy(text_or(config->in_pod ? config->namespace : NULL, USUAL_NAMESPACE));
+    OWNED(free)
+    char *namespace =
+        text_copy(text_or(config->in_pod ? config->namespace : NULL, USUAL_NAMESPACE));
     TRY(transport_new(config, &transport));
     set_phase(process, NULL, "the Lease has not been read");
     process->lease = lease_start(transport, namespace, LEASE_NAME, handler);

@@ -12,7 +12,9 @@ int main(int argc, char **argv)
     log_set_level("error");
     curl_global_init(CURL_GLOBAL_DEFAULT);
 
-    int exit_code = text_ends_with(argv[0], "kubectl_complete-evenkeel") ? plugin_complete(argc, argv) : plugin_main(argc, argv);
+    int exit_code = text_ends_with(argv[0], "kubectl_complete-evenkeel")
+                        ? plugin_complete(argc, argv)
+                        : plugin_main(argc, argv);
     curl_global_cleanup();
     return exit_code;
 }
