@@ -59,6 +59,7 @@ sources = files(
   'src/kube/endpoint.c',
   'src/kube/events.c',
   'src/kube/exec.c',
+  'src/kube/exec_stream.c',
   'src/kube/informer.c',
   'src/kube/lease.c',
   'src/kube/loop.c',
@@ -67,7 +68,9 @@ sources = files(
   'src/kube/resource.c',
   'src/kube/selector.c',
   'src/kube/transport.c',
+  'src/kube/watch_stream.c',
   'src/kube/watcher.c',
+  'src/kube/window.c',
 
   'src/runtime/controller.c',
   'src/runtime/limiter.c',
@@ -90,6 +93,7 @@ sources = files(
   'src/payload/observation.c',
   'src/payload/revision.c',
   'src/payload/revision_codec.c',
+  'src/payload/weight.c',
 
   'src/apply/apply.c',
   'src/apply/explain.c',
@@ -105,6 +109,7 @@ sources = files(
   'src/job/dispatch.c',
   'src/job/nats.c',
   'src/job/parcel.c',
+  'src/job/transfer.c',
 
   'src/stack/assemble.c',
   'src/stack/blobs.c',
@@ -115,6 +120,7 @@ sources = files(
   'src/stack/execute.c',
   'src/stack/fate.c',
   'src/stack/finalize.c',
+  'src/stack/focus.c',
   'src/stack/grants.c',
   'src/stack/history.c',
   'src/stack/inbox.c',
@@ -247,7 +253,12 @@ foreach name : ['kubectl-evenkeel', 'kubectl_complete-evenkeel']
 endforeach
 install_man('docs/kubectl-evenkeel.1')
 
+executable('floor', 'test/bench/floor.c', dependencies: core, build_by_default: get_option('tests'))
+
 if get_option('tests')
   subdir('test/unit')
   subdir('test/e2e')
+endif
+if get_option('tests') or get_option('fuzz')
+  subdir('test/fuzz')
 endif

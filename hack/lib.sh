@@ -3,6 +3,7 @@
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 CACHE=${EVENKEEL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/evenkeel}
+CACHE+=${EVENKEEL_KUBERNETES:+-$EVENKEEL_KUBERNETES}
 export PATH=$CACHE/bin:$PATH:/usr/sbin:/sbin
 
 say() {
@@ -73,4 +74,15 @@ pack_image() {
 # A real node needs root and cgroup v1.
 can_run_node() {
     ((EUID == 0)) && [[ ! -e /sys/fs/cgroup/cgroup.controllers ]]
+}
+
+# Payloads with webhooks make the API server dial Service addresses. With only loopback around it,
+# those calls cannot reach anything real.
+exec_isolated() {
+    local isolate=(unshare --net)
+    ((EUID == 0)) || isolate+=(--map-root-user)
+    if "${isolate[@]}" true 2>/dev/null; then
+        exec "${isolate[@]}" "$ROOT/hack/with-loopback" env EVENKEEL_ISOLATED=1 "$@"
+    fi
+    exec "$@"
 }

@@ -58,28 +58,41 @@ void gzip_compress(const void *bytes, size_t length, struct buffer *out)
     deflateEnd(&stream);
 }
 
-struct error *gzip_decompress(const void *bytes, size_t length, size_t limit, struct buffer *out)
+struct error *gzip_read(const void *bytes, size_t length, size_t limit, gzip_visitor visit,
+                        void *context)
 {
     OWNED(inflateEnd) z_stream stream = {.next_in = bytes, .avail_in = (uInt)length};
-    size_t start = out->length;
+    OWNED(free) char *piece = xmalloc(INFLATE_STEP);
 
     if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
         must_allocate(NULL);
-    for (;;) {
-        stream.next_out = (Bytef *)buffer_reserve(out, INFLATE_STEP);
+    for (size_t total = 0;;) {
+        stream.next_out = (Bytef *)piece;
         stream.avail_out = INFLATE_STEP;
 
         int result = inflate(&stream, Z_NO_FLUSH);
-        buffer_commit(out, INFLATE_STEP - stream.avail_out);
         if (result != Z_OK && result != Z_STREAM_END)
             return error_new("the gzip data is damaged or cut off");
-        if (out->length - start > limit)
+        TRY(visit(context, piece, INFLATE_STEP - stream.avail_out));
+        total += INFLATE_STEP - stream.avail_out;
+        if (total > limit)
             return error_new("unpacks to more than the limit of %zu MiB", limit / MIB);
         if (result == Z_STREAM_END && stream.avail_in == 0)
             return NULL;
         if (result == Z_STREAM_END)
             inflateReset(&stream); /* `cat a.gz b.gz` is a gzip file too */
     }
+}
+
+static struct error *add_piece(void *out, const char *bytes, size_t length)
+{
+    buffer_add(out, bytes, length);
+    return NULL;
+}
+
+struct error *gzip_decompress(const void *bytes, size_t length, size_t limit, struct buffer *out)
+{
+    return gzip_read(bytes, length, limit, add_piece, out);
 }
 
 size_t gzip_peek(const void *bytes, size_t length, void *out, size_t room)

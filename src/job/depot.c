@@ -135,12 +135,12 @@ static void settle(struct entry *entry, int64_t began_ms, struct error *error,
     struct depot *depot = entry->depot;
     LOCK(&depot->mutex);
 
-    if (!error && !json_bool(result->head, "unchanged", false)) {
+    if (!error && result && !json_bool(result->head, "unchanged", false)) {
         parcel_release(entry->result);
         entry->result = parcel_retain(result);
         entry->distrusted = false;
     }
-    if (!error)
+    if (!error && result)
         text_replace(&entry->validator, text_copy(json_string(result->head, "validator")));
     if (!error && !entry->result)
         error = error_new("the worker's result is empty");

@@ -2,6 +2,7 @@
 #include "evenkeel/job/nats.h"
 
 #include "evenkeel/base/text.h"
+#include "evenkeel/job/transfer.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,10 +21,7 @@ struct dispatch {
     struct nats_link link;
     char *subject;
     unsigned tickets;
-    const struct parcel *job;
-    struct parcel *result;
-    char *sender; /* the worker whose result is arriving */
-    bool complete;
+    struct parcel_transfer transfer;
 };
 
 static struct error *issue_ticket(struct dispatch *dispatch)
@@ -57,42 +55,21 @@ static struct error *issue_again(struct dispatch *dispatch)
     return backlog ? NULL : issue_ticket(dispatch);
 }
 
-/* A worker that starts from the beginning supersedes any other. `taken` stays false for a piece
- * that does not follow on. */
-static struct error *take_piece(struct dispatch *dispatch, natsMsg *request, size_t offset,
-                                bool *taken)
+static struct error *serve(struct dispatch *dispatch, natsMsg *message)
 {
-    const char *worker = nats_header(request, HEADER_WORKER);
-
-    if (offset == 0) {
-        text_replace(&dispatch->sender, text_copy(worker));
-        TRY(parcel_clear(dispatch->result));
-    }
-    *taken = text_equal(worker, dispatch->sender) && offset == dispatch->result->size;
-    if (!*taken)
-        return NULL;
-    return parcel_add(dispatch->result, natsMsg_GetData(request),
-                      (size_t)natsMsg_GetDataLength(request));
-}
-
-static struct error *serve(struct dispatch *dispatch, natsMsg *request)
-{
-    const char *verb = nats_header(request, HEADER_VERB);
-    size_t offset = strtoull(nats_header(request, HEADER_OFFSET), NULL, 10);
+    struct transfer_request request = {
+        .verb = nats_header(message, HEADER_VERB),
+        .worker = nats_header(message, HEADER_WORKER),
+        .offset = strtoull(nats_header(message, HEADER_OFFSET), NULL, 10),
+        .piece = natsMsg_GetData(message),
+        .length = (size_t)natsMsg_GetDataLength(message),
+    };
     OWNED(buffer_done) struct buffer answer = {0};
-    bool taken = false;
 
-    if (text_equal(verb, "get") && offset < dispatch->job->size)
-        TRY(parcel_read(dispatch->job, offset,
-                        MIN(nats_piece_size(dispatch->link), dispatch->job->size - offset),
-                        &answer));
-    if (text_is_one_of(verb, CHOICES("put", "end")))
-        TRY(take_piece(dispatch, request, offset, &taken));
-    if (taken)
-        buffer_add_text(&answer, "taken");
-    dispatch->complete = taken && text_equal(verb, "end");
-    if (natsMsg_GetReply(request))
-        natsConnection_Publish(dispatch->link.connection, natsMsg_GetReply(request), answer.data,
+    dispatch->transfer.piece_size = nats_piece_size(dispatch->link); /* a new server may differ */
+    TRY(parcel_transfer_serve(&dispatch->transfer, request, &answer));
+    if (natsMsg_GetReply(message))
+        natsConnection_Publish(dispatch->link.connection, natsMsg_GetReply(message), answer.data,
                                (int)answer.length);
     return NULL;
 }
@@ -107,7 +84,7 @@ static struct error *see_through(struct dispatch *dispatch, struct patience pati
         natsConnection_SubscribeSync(&requests, dispatch->link.connection, dispatch->subject),
         "subscribe"));
     TRY(issue_ticket(dispatch));
-    while (!dispatch->complete) {
+    while (!dispatch->transfer.complete) {
         OWNED(natsMsg_Destroy) natsMsg *request = NULL;
         natsStatus status = natsSubscription_NextMsg(&request, requests, TICK_MS);
         bool silent = !request && clock_steady_ms() - heard_ms >= SILENCE_MS;
@@ -123,7 +100,7 @@ static struct error *see_through(struct dispatch *dispatch, struct patience pati
         nats_last_heard_ms(dispatch->nats, request != NULL);
         heard_ms = clock_steady_ms();
     }
-    return error_wrap(parcel_open(dispatch->result), "the worker's result");
+    return error_wrap(parcel_open(dispatch->transfer.result), "the worker's result");
 }
 
 struct error *nats_dispatch(struct nats *nats, const struct parcel *job, struct patience patience,
@@ -132,14 +109,14 @@ struct error *nats_dispatch(struct nats *nats, const struct parcel *job, struct 
     OWNED(free) char *name = nats_unique_name();
     OWNED(free) char *subject = text_format(NATS_TRANSFERS "%s", name);
     OWNED(parcel_release) struct parcel *result = NULL;
-    struct dispatch dispatch = {.nats = nats, .subject = subject, .job = job};
+    struct dispatch dispatch = {.nats = nats, .subject = subject, .transfer.job = job};
 
     TRY(nats_prepare(nats, &dispatch.link));
     TRY(parcel_new(&result));
-    dispatch.result = result;
+    dispatch.transfer.result = result;
 
     struct error *error = see_through(&dispatch, patience);
-    free(dispatch.sender);
+    parcel_transfer_done(&dispatch.transfer);
     if (!error)
         *out = TAKE(result);
     return error;

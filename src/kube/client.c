@@ -10,9 +10,6 @@
 #include <semaphore.h>
 #include <unistd.h>
 
-/* Enough to keep the API server busy, and few enough to leave room on the connection. */
-#define BATCH_WINDOW 48
-
 /* A cluster that takes longer than this does not get to keep a worker from the others. */
 #define REMOTE_PATIENCE_MS 20
 
@@ -44,9 +41,11 @@ static void fill_window(void *context)
 {
     struct batch *batch = context;
     struct call_handler handler = {.finished = batch_request_finished, .context = batch};
+    struct window *window = transport_window(batch->transport);
     size_t count = batch->requests->count;
 
-    while (batch->started < count && batch->started - batch->finished < BATCH_WINDOW) {
+    window->batches += batch->started == 0;
+    while (batch->started < count && batch->started - batch->finished < window_share(window)) {
         struct request *request = batch->requests->items[batch->started++];
 
         if (batch->outage) {
@@ -57,8 +56,10 @@ static void fill_window(void *context)
             transport_start(batch->transport, request, handler);
         }
     }
-    if (batch->finished == count)
+    if (batch->finished == count) {
+        window->batches--;
         sem_post(&batch->done);
+    }
 }
 
 static void await_batch(struct batch *batch)
@@ -167,11 +168,16 @@ struct error *client_list(struct client client, const char *path, const char *se
 static struct error *update_once(struct client client, const char *path, enum detail detail,
                                  client_edit edit, void *context, cJSON **result)
 {
-    OWNED(cJSON_Delete) cJSON *latest = NULL;
+    OWNED(cJSON_Delete) cJSON *latest = result ? TAKE(*result) : NULL;
     OWNED(cJSON_Delete) cJSON *patch = cJSON_CreateArray();
+    bool is_fresh = !latest;
 
-    TRY(client_get(client, path, detail, &latest));
+    if (is_fresh)
+        TRY(client_get(client, path, detail, &latest));
     TRY(edit(context, latest, patch));
+    if (!patch->child && !is_fresh)
+        return update_once(client, path, detail, edit, context,
+                           result); /* only a write would have found it stale */
     if (!patch->child) {
         if (result)
             *result = TAKE(latest);

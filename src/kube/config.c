@@ -115,7 +115,8 @@ static char *copy_setting(const cJSON *settings, const char *name)
     return text_copy(text_or(json_member_string(settings, name), NULL));
 }
 
-static struct error *config_new(const cJSON *cluster, const cJSON *user, struct kube_config **out)
+static struct error *config_new(const cJSON *cluster, const cJSON *user, const char *namespace,
+                                struct kube_config **out)
 {
     OWNED(kube_config_free) struct kube_config *config = xcalloc(1, sizeof *config);
 
@@ -125,6 +126,7 @@ static struct error *config_new(const cJSON *cluster, const cJSON *user, struct 
     if (!text_is_empty(json_string(user, "as")))
         return error_new("impersonation by `as` is not supported");
 
+    config->namespace = text_copy(text_or(namespace, NULL));
     config->server = copy_setting(cluster, "server");
     config->skip_verify = json_bool(cluster, "insecure-skip-tls-verify", false);
     config->tls_server_name = copy_setting(cluster, "tls-server-name");
@@ -156,12 +158,8 @@ static struct error *select_context(const cJSON *merged, const char *name,
         return error_new("context \"%s\": there is no cluster \"%s\"", name, cluster_name);
     if (!user && *user_name)
         return error_new("context \"%s\": there is no user \"%s\"", name, user_name);
-
-    struct error *error = config_new(cluster, user, config);
-    if (error)
-        return error_wrap(error, "context \"%s\"", name);
-    (*config)->namespace = copy_setting(context, "namespace");
-    return NULL;
+    return error_wrap(config_new(cluster, user, json_string(context, "namespace"), config),
+                      "context \"%s\"", name);
 }
 
 static struct error *load_in_cluster(const char *host, struct kube_config **config)
@@ -172,14 +170,13 @@ static struct error *load_in_cluster(const char *host, struct kube_config **conf
                                      : text_format("https://%s:%s", host, port);
     OWNED(cJSON_Delete) cJSON *cluster = cJSON_CreateObject();
     OWNED(cJSON_Delete) cJSON *user = cJSON_CreateObject();
-    struct buffer namespace = {0};
+    OWNED(buffer_done) struct buffer namespace = {0};
 
     json_set_string(cluster, "server", server);
     json_set_string(cluster, "certificate-authority", POD_ACCOUNT "/ca.crt");
     json_set_string(user, "tokenFile", POD_ACCOUNT "/token");
-    TRY(error_wrap(config_new(cluster, user, config), "in-cluster configuration"));
     error_free(file_read(POD_ACCOUNT "/namespace", &namespace));
-    (*config)->namespace = buffer_take(&namespace);
+    TRY(error_wrap(config_new(cluster, user, namespace.data, config), "in-cluster configuration"));
     (*config)->in_pod = true;
     return NULL;
 }

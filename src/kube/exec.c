@@ -3,6 +3,7 @@
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/websockets.h"
 #include "evenkeel/kube/api_error.h"
+#include "evenkeel/kube/exec_stream.h"
 #include "evenkeel/kube/resource.h"
 #include "evenkeel/version.h"
 
@@ -12,9 +13,6 @@
 #include <unistd.h>
 
 #define SUBPROTOCOLS "v5.channel.k8s.io,v4.channel.k8s.io"
-#define STATUS_CHANNEL 3
-#define STATUS_LIMIT (64 * KIB)
-#define OUTPUT_LIMIT (16 * MIB)
 #define HANDSHAKE_BUFFER 32768 /* a token can have several kilobytes */
 #define TICK_US 100000
 
@@ -26,9 +24,7 @@ struct session {
     int64_t deadline_ms;
 
     int http_code;
-    unsigned char channel; /* of the message that is arriving */
-    struct buffer status;
-    size_t output_bytes;
+    struct exec_stream stream;
     struct error *error;
     bool over;
 };
@@ -75,21 +71,13 @@ static int add_headers(struct lws *connection, const struct session *session, un
            add_header(connection, "User-Agent:", FIELD_MANAGER "/" EVENKEEL_VERSION, at, limit);
 }
 
-/* The first byte of a message is its channel. */
 static int receive(struct lws *connection, struct session *session, const unsigned char *bytes,
                    size_t length)
 {
-    if (lws_is_first_fragment(connection) && length > 0) {
-        session->channel = *bytes++;
-        length--;
-    }
-    if (session->channel == STATUS_CHANNEL && session->status.length < STATUS_LIMIT)
-        buffer_add(&session->status, bytes, length);
-    else
-        session->output_bytes += length;
-    if (session->output_bytes > OUTPUT_LIMIT)
-        return end(session, error_new("it wrote more than %zu MiB", OUTPUT_LIMIT / MIB));
-    return 0;
+    struct error *error =
+        exec_stream_feed(&session->stream, lws_is_first_fragment(connection), bytes, length);
+
+    return error ? end(session, error) : 0;
 }
 
 static struct error *refusal(const struct session *session, const char *detail)
@@ -191,35 +179,6 @@ static struct error *run_session(struct session *session, const char *path)
     return TAKE(session->error);
 }
 
-/* The runtime's words come last, after an id that is new each time and would churn the status. */
-static struct error *failure_of(const char *message)
-{
-    for (const char *const *lead =
-             CHOICES("failed to start exec \"", "\": ", "container process: ");
-         *lead; lead++) {
-        if (!strstr(message, *lead))
-            break;
-        message = strstr(message, *lead) + strlen(*lead);
-    }
-    return error_new("%s", message);
-}
-
-/* The top-level message differs between versions; the cause does not. */
-static struct error *read_exit_code(const struct buffer *text, int *exit_code)
-{
-    OWNED(cJSON_Delete) cJSON *status = NULL;
-
-    error_free(json_parse(buffer_text(text), text->length, &status));
-
-    const cJSON *cause = json_find(json_get(status, "details.causes"), "reason", "ExitCode");
-    int code = (int)strtol(text_or(json_string(cause, "message"), "0"), NULL, 10);
-    if (code == 0 && !text_equal(json_string(status, "status"), "Success"))
-        return failure_of(
-            text_or(json_string(status, "message"), "the connection ended before the command did"));
-    *exit_code = code;
-    return NULL;
-}
-
 char *exec_command_query(const cJSON *command)
 {
     struct buffer query = {0};
@@ -248,8 +207,8 @@ struct error *exec_run(struct client client, struct exec_target target, int *exi
     struct error *error = run_session(&session, path);
 
     if (!error)
-        error = read_exit_code(&session.status, exit_code);
+        error = exec_stream_exit_code(&session.stream, exit_code);
     access_done(&session.access);
-    buffer_done(&session.status);
+    exec_stream_done(&session.stream);
     return error;
 }

@@ -47,6 +47,8 @@ struct transport {
     _Atomic int64_t last_beat_ms;
     _Atomic int64_t last_outage_ms;
 
+    struct window window;
+
     struct remote remote;
     _Atomic enum reach reach;
     char *why_down;
@@ -196,6 +198,8 @@ static void transfer_finished(void *context, CURLcode result)
         return;
     }
     request->code = response_code(call);
+    window_hear(&call->transport->window, request->code == HTTP_TOO_MANY_REQUESTS,
+                clock_steady_ms());
 
     /* The core API is never handed on to another server, so this is a load balancer's answer. */
     if (request->code > HTTP_SERVER_ERROR && text_starts_with(request->path, "/api/"))
@@ -489,6 +493,11 @@ struct error *transport_access(struct transport *transport, struct access *acces
         return error_with_code(API_NO_ANSWER, "shutting down");
     loop_call(transport->loop, copy_access, &query);
     return query.error;
+}
+
+struct window *transport_window(struct transport *transport)
+{
+    return &transport->window;
 }
 
 struct loop *transport_loop(const struct transport *transport)

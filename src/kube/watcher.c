@@ -4,15 +4,14 @@
 #include "evenkeel/base/log.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
+#include "evenkeel/kube/watch_stream.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #define SHORTEST_WATCH_MS (300 * SECOND_MS)
 #define FIRST_BACKOFF_MS 400 /* jitter makes both of these up to twice as long */
 #define LONGEST_BACKOFF_MS (5 * SECOND_MS)
 #define HEALTHY_STREAM_MS SECOND_MS
-#define EVENT_LIMIT (32 * MIB)
 
 enum watcher_state {
     WATCHER_NEEDS_LIST,
@@ -30,7 +29,7 @@ struct watcher {
     struct request *request; /* in flight, with its call */
     struct call *call;
     int64_t requested_ms;
-    struct buffer partial_event;
+    struct watch_stream stream;
     struct error *stream_error;
 
     struct timer resume;
@@ -98,40 +97,21 @@ static void page_finished(void *context, struct request *request)
     loop_arm(transport_loop(watcher->transport), &watcher->resume, 0);
 }
 
-static struct error *take_event(struct watcher *watcher, const char *line, size_t length)
+static void take_event(void *context, const char *type, const cJSON *object)
 {
-    OWNED(cJSON_Delete) cJSON *event = NULL;
+    struct watcher *watcher = context;
 
-    TRY(json_parse(line, length, &event));
-
-    const char *type = json_string(event, "type");
-    const cJSON *object = json_member(event, "object");
-
-    if (text_equal(type, "ERROR"))
-        return api_error_from_status(object);
     if (!text_equal(type, "BOOKMARK"))
         watcher->handler.event(watcher->handler.context, object, text_equal(type, "DELETED"));
     text_replace(&watcher->position, text_copy(json_string(object, "metadata.resourceVersion")));
-    return NULL;
 }
 
 static bool stream_received(void *context, const char *bytes, size_t length)
 {
     struct watcher *watcher = context;
-    struct buffer *partial = &watcher->partial_event;
 
-    for (const char *end; !watcher->stream_error && (end = memchr(bytes, '\n', length));) {
-        size_t used = (size_t)(end - bytes) + 1;
-
-        buffer_add(partial, bytes, used);
-        watcher->stream_error = take_event(watcher, partial->data, partial->length);
-        buffer_done(partial);
-        bytes += used;
-        length -= used;
-    }
-    buffer_add(partial, bytes, length);
-    if (partial->length > EVENT_LIMIT && !watcher->stream_error)
-        watcher->stream_error = error_new("an event is larger than %zu MiB", EVENT_LIMIT / MIB);
+    if (!watcher->stream_error)
+        watcher->stream_error = watch_stream_feed(&watcher->stream, bytes, length);
     return !watcher->stream_error;
 }
 
@@ -147,7 +127,7 @@ static void stream_finished(void *context, struct request *request)
         watcher->failures = 0;
     watcher->call = NULL;
     request_free(TAKE(watcher->request));
-    buffer_done(&watcher->partial_event);
+    watch_stream_reset(&watcher->stream);
 
     if (error)
         fail(watcher, error);
@@ -219,6 +199,7 @@ struct watcher *watcher_new(struct transport *transport, struct watch_target tar
     watcher->transport = transport;
     watcher->target = target;
     watcher->handler = handler;
+    watcher->stream = (struct watch_stream){take_event, .context = watcher};
     watcher->resume = (struct timer){.fire = resume, .context = watcher};
     loop_post(transport_loop(transport), resume, watcher);
     return watcher;
@@ -238,7 +219,7 @@ void watcher_free(struct watcher *watcher)
         return;
     loop_call(transport_loop(watcher->transport), stop, watcher);
     request_free(watcher->request);
-    buffer_done(&watcher->partial_event);
+    watch_stream_reset(&watcher->stream);
     error_free(watcher->stream_error);
     free(watcher->position);
     free(watcher);

@@ -84,6 +84,9 @@ static char *gist_of(char *complaint)
     char *start = strstr(complaint, "Error: ");
     char *advice = strstr(complaint, "\nUse --debug");
 
+    if (text_contains(complaint, "Host key verification failed"))
+        return text_copy(
+            "Host key verification failed: known_hosts lacks the key that the server shows");
     if (advice)
         *advice = '\0';
     return text_substitute(start ? start + strlen("Error: ") : complaint, prefix, "");

@@ -39,10 +39,12 @@ struct controller {
 
 struct worker {
     struct controller *controller;
+    bool is_reserve;
     bool replaced;
 };
 
-static void work(void *context);
+static void work(void *controller);
+static void work_in_reserve(void *controller);
 
 /* It keeps its key and its thread, and gives up its place. */
 static void step_aside(void *context)
@@ -55,7 +57,7 @@ static void step_aside(void *context)
         return;
     worker->replaced = true;
     controller->aside++;
-    pool_submit(controller->threads, work, controller);
+    pool_submit(controller->threads, worker->is_reserve ? work_in_reserve : work, controller);
 }
 
 static void sign_off(const struct worker *worker)
@@ -99,13 +101,14 @@ static struct error *metered_pass(struct controller *controller, const char *key
     return error;
 }
 
-static void work(void *context)
+static void work_as(struct worker worker)
 {
-    struct controller *controller = context;
-    struct worker worker = {.controller = controller};
+    struct controller *controller = worker.controller;
+    const char *(*take)(struct workqueue *) =
+        worker.is_reserve ? workqueue_take_urgent : workqueue_take;
 
     thread_on_long_wait(step_aside, &worker);
-    for (const char *key; !worker.replaced && (key = workqueue_take(controller->queue));) {
+    for (const char *key; !worker.replaced && (key = take(controller->queue));) {
         int64_t come_back_ms = NEVER_MS;
         OWNED(error_free)
         struct error *error = metered_pass(controller, key, &come_back_ms);
@@ -119,6 +122,17 @@ static void work(void *context)
     sign_off(&worker);
 }
 
+static void work(void *controller)
+{
+    work_as((struct worker){.controller = controller});
+}
+
+/* So that a repair finds a worker while all the others are in long batches. */
+static void work_in_reserve(void *controller)
+{
+    work_as((struct worker){controller, .is_reserve = true});
+}
+
 struct controller *controller_start(struct workqueue *queue, unsigned workers, reconciler reconcile,
                                     void *context)
 {
@@ -128,11 +142,12 @@ struct controller *controller_start(struct workqueue *queue, unsigned workers, r
     controller->queue = queue;
     controller->reconcile = reconcile;
     controller->context = context;
-    controller->threads = pool_new(workers + ASIDE_LIMIT);
+    controller->threads = pool_new(workers + 1 + ASIDE_LIMIT);
     pthread_mutex_init(&controller->mutex, NULL);
     metric_set(&worker_count, LABELS("controller", controller->name), workers);
     for (unsigned i = 0; i < workers; i++)
         pool_submit(controller->threads, work, controller);
+    pool_submit(controller->threads, work_in_reserve, controller);
     return controller;
 }
 

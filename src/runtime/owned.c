@@ -20,6 +20,30 @@ bool owned_has_finalizer(const cJSON *object)
     return false;
 }
 
+void owned_remember(cJSON **known, const cJSON *object)
+{
+    cJSON *kept = object ? cJSON_CreateObject() : NULL;
+
+    for (const char *const *name = CHOICES("uid", "resourceVersion", "finalizers"); kept && *name;
+         name++) {
+        const cJSON *value = json_member(json_member(object, "metadata"), *name);
+
+        if (value)
+            json_set(json_ensure_object(kept, "metadata"), *name, cJSON_Duplicate(value, true));
+    }
+    cJSON_Delete(*known);
+    *known = kept;
+}
+
+static struct error *update(struct client client, const char *path, client_edit edit, void *context,
+                            cJSON **known)
+{
+    TRY(client_update(client, path, DETAIL_METADATA, edit, context, known));
+    if (known)
+        owned_remember(known, *known);
+    return NULL;
+}
+
 struct finalizer_change {
     const char *uid;
     bool wanted;
@@ -45,12 +69,13 @@ static struct error *edit_finalizers(void *context, const cJSON *latest, cJSON *
     return NULL;
 }
 
-struct error *owned_set_finalizer(struct client client, struct event_subject object, bool wanted)
+struct error *owned_set_finalizer(struct client client, struct event_subject object, bool wanted,
+                                  cJSON **known)
 {
     OWNED(free) char *path = resource_path(object.resource, object.namespace, object.name);
     struct finalizer_change change = {object.uid, wanted};
 
-    return error_wrap(client_update(client, path, DETAIL_METADATA, edit_finalizers, &change, NULL),
+    return error_wrap(update(client, path, edit_finalizers, &change, known),
                       "cannot change the finalizer");
 }
 
@@ -71,7 +96,7 @@ static struct error *set_status(void *context, const cJSON *latest, cJSON *patch
 }
 
 struct error *owned_write_status(struct client client, struct event_subject object, cJSON *status,
-                                 cJSON **last)
+                                 cJSON **last, cJSON **known)
 {
     OWNED(cJSON_Delete) cJSON *owned = status;
     OWNED(free) char *base = resource_path(object.resource, object.namespace, object.name);
@@ -83,8 +108,7 @@ struct error *owned_write_status(struct client client, struct event_subject obje
 
     /* After a failure nobody knows which of the two the server has. */
     json_remove(*last, "observedGeneration");
-    TRY(error_wrap(client_update(client, path, DETAIL_METADATA, set_status, &new, NULL),
-                   "cannot write the status"));
+    TRY(error_wrap(update(client, path, set_status, &new, known), "cannot write the status"));
     cJSON_Delete(*last);
     *last = TAKE(owned);
     return NULL;

@@ -34,6 +34,8 @@ struct workqueue {
     struct map waiting; /* in the order of arrival, to the time of it */
     struct map working; /* to the time at which it was taken */
     struct map again;   /* added while being worked on */
+    struct map urgent;  /* those of `waiting` and `again` that are */
+    pthread_cond_t urged;
     struct schedule delayed;
     bool shut_down;
 };
@@ -64,6 +66,7 @@ struct workqueue *workqueue_new(const char *name, int64_t (*now_ms)(void))
     queue->now_ms = now_ms;
     pthread_mutex_init(&queue->mutex, NULL);
     pthread_cond_init(&queue->changed, NULL);
+    pthread_cond_init(&queue->urged, NULL);
     metrics_add_collector(collect, queue);
     return queue;
 }
@@ -76,6 +79,8 @@ void workqueue_free(struct workqueue *queue)
     map_clear(&queue->waiting, free);
     map_clear(&queue->working, free);
     map_done(&queue->again);
+    map_done(&queue->urgent);
+    pthread_cond_destroy(&queue->urged);
     schedule_done(&queue->delayed);
     pthread_cond_destroy(&queue->changed);
     pthread_mutex_destroy(&queue->mutex);
@@ -111,6 +116,8 @@ static void add(struct workqueue *queue, const char *key)
         metric_add(&adds, OF_QUEUE(queue), 1);
         pthread_cond_signal(&queue->changed);
     }
+    if (map_has(&queue->urgent, key))
+        pthread_cond_signal(&queue->urged);
 }
 
 static void add_those_due(struct workqueue *queue)
@@ -136,6 +143,14 @@ void workqueue_add(struct workqueue *queue, const char *key)
     add(queue, key);
 }
 
+void workqueue_add_urgent(struct workqueue *queue, const char *key)
+{
+    LOCK(&queue->mutex);
+
+    map_slot(&queue->urgent, key);
+    add(queue, key);
+}
+
 void workqueue_add_after(struct workqueue *queue, const char *key, int64_t delay_ms)
 {
     LOCK(&queue->mutex);
@@ -150,19 +165,42 @@ void workqueue_add_after(struct workqueue *queue, const char *key, int64_t delay
     schedule_add(&queue->delayed, key, due_ms);
 }
 
+static const char *first_urgent(const struct workqueue *queue)
+{
+    MAP_FOREACH (slot, &queue->urgent)
+        if (map_has(&queue->waiting, slot->key))
+            return slot->key;
+    return NULL;
+}
+
+static const char *hand_out(struct workqueue *queue, const char *waiting)
+{
+    const char *key = enter(queue, &queue->working, waiting);
+
+    leave(queue, &queue->waiting, key, &queue_time);
+    map_remove(&queue->urgent, key);
+    return key;
+}
+
 const char *workqueue_take(struct workqueue *queue)
 {
     LOCK(&queue->mutex);
 
     for (; !queue->shut_down; wait_for_change(queue)) {
         add_those_due(queue);
-        if (queue->waiting.slots) {
-            const char *key = enter(queue, &queue->working, queue->waiting.slots->key);
-
-            leave(queue, &queue->waiting, key, &queue_time);
-            return key;
-        }
+        if (queue->waiting.slots)
+            return hand_out(queue, text_or(first_urgent(queue), queue->waiting.slots->key));
     }
+    return NULL;
+}
+
+const char *workqueue_take_urgent(struct workqueue *queue)
+{
+    LOCK(&queue->mutex);
+
+    for (; !queue->shut_down; pthread_cond_wait(&queue->urged, &queue->mutex))
+        if (first_urgent(queue))
+            return hand_out(queue, first_urgent(queue));
     return NULL;
 }
 
@@ -191,5 +229,6 @@ void workqueue_shut_down(struct workqueue *queue)
     LOCK(&queue->mutex);
 
     queue->shut_down = true;
+    pthread_cond_broadcast(&queue->urged);
     pthread_cond_broadcast(&queue->changed);
 }

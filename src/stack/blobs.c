@@ -21,7 +21,7 @@ static char *part_name(const struct stack_spec *spec, const struct blob *blob, i
 }
 
 struct error *state_secret_create(struct client client, const struct stack_spec *spec,
-                                  const char *name, cJSON *data, bool immutable)
+                                  const char *name, cJSON *data, bool immutable, cJSON **created)
 {
     OWNED(free) char *path = resource_path(&resource_secrets, spec->namespace, NULL);
     OWNED(cJSON_Delete) cJSON *secret = cJSON_CreateObject();
@@ -34,7 +34,7 @@ struct error *state_secret_create(struct client client, const struct stack_spec 
     json_set(secret, "immutable", cJSON_CreateBool(immutable));
     json_set(secret, "data", data);
     request_set_body(request, MEDIA_JSON, secret);
-    return client_run(client, request, NULL);
+    return client_run(client, request, created);
 }
 
 struct error *state_secrets_list(struct client client, const struct stack_spec *spec,
@@ -55,19 +55,50 @@ struct error *state_secrets_list(struct client client, const struct stack_spec *
     return NULL;
 }
 
+static struct error *delete_secret(struct client client, const struct stack_spec *spec,
+                                   const char *name)
+{
+    OWNED(free) char *path = resource_path(&resource_secrets, spec->namespace, name);
+    OWNED(error_free)
+    struct error *error = client_run(client, request_new("DELETE", path, DETAIL_METADATA), NULL);
+
+    return api_is_not_found(error) ? NULL : TAKE(error);
+}
+
 struct error *state_secrets_delete(struct client client, const struct stack_spec *spec,
                                    const struct map *names)
 {
-    MAP_FOREACH (name, names) {
-        OWNED(free) char *path = resource_path(&resource_secrets, spec->namespace, name->key);
-        OWNED(error_free)
-        struct error *error =
-            client_run(client, request_new("DELETE", path, DETAIL_METADATA), NULL);
-
-        if (error && !api_is_not_found(error))
-            return TAKE(error);
-    }
+    MAP_FOREACH (name, names)
+        TRY(delete_secret(client, spec, name->key));
     return NULL;
+}
+
+static struct error *create_part(struct client client, const struct stack_spec *spec,
+                                 const char *name, const char *encoded)
+{
+    cJSON *data = cJSON_CreateObject();
+
+    json_set_string(data, "part", encoded);
+    return state_secret_create(client, spec, name, data, true, NULL);
+}
+
+/* The name follows from the content, so one that exists is from an earlier try, or is damaged. */
+static struct error *write_part(struct client client, const struct stack_spec *spec,
+                                const char *name, const char *encoded)
+{
+    OWNED(free) char *path = resource_path(&resource_secrets, spec->namespace, name);
+    OWNED(cJSON_Delete) cJSON *existing = NULL;
+    OWNED(error_free) struct error *error = create_part(client, spec, name, encoded);
+
+    if (!api_is_conflict(error))
+        return TAKE(error);
+    TRY(client_get(client, path, DETAIL_FULL, &existing));
+    if (text_equal(json_string(existing, "data.part"), encoded))
+        return NULL;
+    if (!text_equal(json_string(existing, "type"), STATE_SECRET_TYPE))
+        return error_with_code(HTTP_BAD_REQUEST, "the Secret %s is in the way", name);
+    TRY(delete_secret(client, spec, name));
+    return create_part(client, spec, name, encoded);
 }
 
 struct error *blob_write(struct client client, const struct stack_spec *spec,
@@ -80,13 +111,8 @@ struct error *blob_write(struct client client, const struct stack_spec *spec,
         OWNED(free)
         char *encoded =
             base64_encode(bytes->data + offset, MIN(BLOB_PART_SIZE, bytes->length - offset));
-        cJSON *data = cJSON_CreateObject();
 
-        json_set_string(data, "part", encoded);
-
-        OWNED(error_free) struct error *error = state_secret_create(client, spec, name, data, true);
-        if (error && !api_is_conflict(error))
-            return TAKE(error);
+        TRY(write_part(client, spec, name, encoded));
     }
     *written = blob;
     return NULL;

@@ -5,8 +5,6 @@
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/key.h"
 
-#define LARGE_BATCH 16
-
 static struct error *add_manifest(struct stack *stack, struct item_reader *reader,
                                   const struct step *step, struct operation *operation)
 {
@@ -62,7 +60,6 @@ struct error *stack_execute(struct stack *stack, const struct plan *plan)
             outage = error_copy(outcome->error);
         record(&stack->model, plan->steps.items[i], outcome);
     }
-    stack->churned |= operations.count >= LARGE_BATCH;
     list_clear(&operations, operation_free);
     return outage;
 }

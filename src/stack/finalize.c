@@ -7,7 +7,8 @@
 
 static struct error *set_finalizer(struct stack *stack, bool wanted)
 {
-    TRY(owned_set_finalizer(stack->services->client, stack_subject(stack), wanted));
+    TRY(owned_set_finalizer(stack->services->client, stack_subject(stack), wanted,
+                            &stack->version));
     stack->model.spec->has_finalizer = wanted;
     return NULL;
 }

@@ -25,6 +25,7 @@ static void check_report_free(void *pointer)
 
 void mail_done(struct mail *mail)
 {
+    map_done(&mail->changed);
     list_clear(&mail->check_reports, check_report_free);
     map_clear(&mail->job_endings, shared_release);
 }
@@ -68,17 +69,38 @@ void inbox_close(struct inbox *inbox, const char *owner)
         mail_done(&box->mail);
 }
 
-static struct box *post(struct inbox *inbox, const char *owner, unsigned news)
+static struct box *knock(struct inbox *inbox, const char *owner)
 {
     struct box *box = map_get(&inbox->boxes, owner);
 
     if (box) {
-        box->mail.news |= news;
         if (box->mail.first_ms == 0)
             box->mail.first_ms = clock_steady_ms();
         workqueue_add(inbox->queue, owner);
     }
     return box;
+}
+
+static struct box *post(struct inbox *inbox, const char *owner, unsigned news)
+{
+    struct box *box = knock(inbox, owner);
+
+    if (box) {
+        box->mail.news |= news;
+        box->mail.needs_full_pass = true;
+    }
+    return box;
+}
+
+void inbox_post_change(struct inbox *inbox, const char *owner, const char *key)
+{
+    LOCK(&inbox->mutex);
+    struct box *box = knock(inbox, owner);
+
+    if (box && map_count(&box->mail.changed) < FOCUS_LIMIT)
+        map_slot(&box->mail.changed, key);
+    else if (box)
+        box->mail.needs_full_pass = true;
 }
 
 void inbox_post(struct inbox *inbox, const char *owner, unsigned news)

@@ -78,6 +78,12 @@ bool model_is_resolving(const struct model *model)
     return !model->desired && text_equal(model->unresolved.reason, REASON_RESOLVING);
 }
 
+bool model_only_maintains(const struct model *model)
+{
+    return history_mode(&model->ledger->history) == MODE_RECONCILING && model_completed(model) &&
+           !model->spec->suspend && !model->spec->deleting;
+}
+
 bool model_orphans(const struct model *model)
 {
     return model->spec->deleting &&

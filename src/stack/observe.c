@@ -171,6 +171,24 @@ static const struct watch *watch_for(struct stack *stack, const char *key, const
     return watch->confined ? use_watch(stack, type, namespace, api_version) : watch;
 }
 
+static void read_from_watch(const struct stack *stack, struct tracked *object)
+{
+    struct informer *informer = watching_informer(object);
+
+    tracked_observe(object, informer ? informer_get(informer, key_location(object->key)) : NULL,
+                    stack->owner);
+}
+
+bool stack_observe_again(struct stack *stack, const char *key)
+{
+    struct tracked *object = map_get(&stack->model.objects, key);
+
+    if (!object || !object->kind)
+        return false;
+    read_from_watch(stack, object);
+    return true;
+}
+
 static void observe_object(struct stack *stack, const char *key, const char *api_version)
 {
     struct tracked *object = model_object(&stack->model, key);
@@ -183,9 +201,7 @@ static void observe_object(struct stack *stack, const char *key, const char *api
         watch = watch_for(stack, key, api_version);
         object->kind = &watch->view;
     }
-    tracked_observe(object,
-                    watch->informer ? informer_get(watch->informer, key_location(key)) : NULL,
-                    stack->owner);
+    read_from_watch(stack, object);
 }
 
 static void observe_revision(struct stack *stack, struct revision *revision)

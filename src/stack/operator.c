@@ -25,21 +25,12 @@ struct stack_operator {
     struct map stacks;
 };
 
-static void *summarize_stack(const struct resource *resource, const cJSON *object)
-{
-    uint64_t *trigger = shared_new(sizeof *trigger);
-
-    (void)resource;
-    *trigger = spec_trigger(object);
-    return trigger;
-}
-
 static void stack_changed(void *context, const char *owner, const void *before, const void *after,
                           bool gone)
 {
     struct stack_operator *self = context;
 
-    if (before && !gone && *(const uint64_t *)before == *(const uint64_t *)after)
+    if (!gone && !trigger_fires(before, after))
         return;
     inbox_post(self->services.inbox, owner, NEWS_INPUT);
     workqueue_add(self->queue, owner); /* a new Stack has no inbox yet */
@@ -48,6 +39,14 @@ static void stack_changed(void *context, const char *owner, const void *before, 
 static void *summarize_object(const struct resource *resource, const cJSON *object)
 {
     return observation_new(resource, object);
+}
+
+/* Anyone can write an owner annotation. */
+static bool is_a_stack(const struct stack_operator *self, const char *owner)
+{
+    OWNED(shared_release) void *trigger = informer_get(self->stack_informer, owner);
+
+    return trigger != NULL;
 }
 
 static void object_changed(void *context, const char *location, const void *summary_before,
@@ -59,13 +58,17 @@ static void object_changed(void *context, const char *location, const void *summ
 
     if (before && !gone && !observation_differs(before, after))
         return;
-    if (after->finished) {
-        OWNED(free) char *group = api_version_group(after->resource->api_version);
-        OWNED(free) char *key = text_format("%s/%s/%s", group, after->resource->kind, location);
 
+    OWNED(free) char *group = api_version_group(after->resource->api_version);
+    OWNED(free) char *key = text_format("%s/%s/%s", group, after->resource->kind, location);
+    if (after->finished)
         inbox_post_job_ending(inbox, key, after);
-    }
-    inbox_post(inbox, after->owner, NEWS_OBJECTS);
+    inbox_post_change(inbox, after->owner, key);
+
+    /* It may be drift. After a restart, its Stack may not even have had a first pass. */
+    if (before && (gone || before->fingerprint != after->fingerprint) &&
+        is_a_stack(context, after->owner))
+        workqueue_add_urgent(((struct stack_operator *)context)->queue, after->owner);
     if (before && !text_equal(before->owner, after->owner))
         inbox_post(inbox, before->owner, NEWS_OBJECTS);
 }
@@ -164,7 +167,7 @@ struct stack_operator *stack_operator_start(struct transport *transport, struct 
 {
     struct stack_operator *self = xcalloc(1, sizeof *self);
     struct informer_handler objects = {summarize_object, object_changed, wake_stack, self};
-    struct informer_handler stacks = {summarize_stack, stack_changed, wake_stack, self};
+    struct informer_handler stacks = {trigger_new, stack_changed, wake_stack, self};
 
     pthread_mutex_init(&self->mutex, NULL);
     self->queue = workqueue_new("stack", clock_steady_ms);
@@ -198,12 +201,12 @@ void stack_operator_stop(struct stack_operator *self)
     transport_close_after(self->services.client.transport, 0); /* to cut the checks short */
     pool_free(self->services.exec_checks);
     pool_free(self->services.object_checks);
-    informer_free(self->stack_informer);
     watcher_free(self->config_map_watcher);
     watcher_free(self->secret_watcher);
     MAP_FOREACH (slot, &self->stacks)
         stack_free(slot->value);
     map_done(&self->stacks);
+    informer_free(self->stack_informer); /* after the watches that look into it */
     depot_free(self->services.depot);
     clusters_free(self->services.clusters);
     inbox_free(self->services.inbox);

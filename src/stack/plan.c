@@ -119,10 +119,19 @@ static void announce(struct model *model, const struct step *step)
         *ledger_edit(ledger, step->object->key) = entry;
 }
 
-static int by_urgency(const struct step *step)
+/* A repair waits for nothing, not even for the batches of an update. Routine work waits for all
+ * else, which it could otherwise crowd out for good at a short interval. */
+enum urgency {
+    URGENCY_REPAIR,
+    URGENCY_ORDINARY,
+    URGENCY_ROUTINE
+};
+
+static enum urgency urgency_of(const struct step *step)
 {
-    /* A repair waits for nothing, not even for the batches of an update. */
-    return step->purpose == PURPOSE_REPAIR ? 0 : 1;
+    if (step->purpose == PURPOSE_REPAIR)
+        return URGENCY_REPAIR;
+    return step->purpose == PURPOSE_VERIFY ? URGENCY_ROUTINE : URGENCY_ORDINARY;
 }
 
 /* Keeps one batch. The writes that come later are announced as well, so that a large wave costs one
@@ -133,11 +142,11 @@ static void cut_to_batch(struct model *model, struct plan *plan)
     size_t bytes = 0;
 
     plan->steps = (struct list){0};
-    for (int urgency = 0; urgency <= 1; urgency++) {
+    for (enum urgency urgency = URGENCY_REPAIR; urgency <= URGENCY_ROUTINE; urgency++) {
         for (size_t i = 0; i < all.count; i++) {
             struct step *step = all.items[i];
 
-            if (!step || by_urgency(step) != urgency)
+            if (!step || urgency_of(step) != urgency)
                 continue;
             all.items[i] = NULL;
 
@@ -195,6 +204,17 @@ void decide(struct model *model, struct plan *plan)
         while (plan_once(model, plan))
             continue;
     }
+    cut_to_batch(model, plan);
+}
+
+void decide_for(struct model *model, const struct map *keys, struct plan *plan)
+{
+    struct planner planner = start_over(model, plan);
+
+    planner.verifications = VERIFICATIONS_PER_PASS; /* those are for a full pass */
+    MAP_FOREACH (key, keys)
+        if (revision_find(planner.completed, key->key))
+            plan_standing(&planner, key->key, INTENT_RESTORE);
     cut_to_batch(model, plan);
 }
 

@@ -9,8 +9,6 @@
 /* A new right or schema takes a moment to reach every part of the API server. */
 #define REFUSAL_PATIENCE_MS (1500)
 
-#define VERIFICATIONS_PER_PASS 16
-
 /* Against a controller that fights back. A deletion has more leeway: nobody has a version of their
  * own to defend, and a missing object hurts more. */
 #define FREE_REPAIRS 5

@@ -179,6 +179,9 @@ static void delete_in_turn(struct planner *planner, const struct removals *remov
 {
     const struct goal *goal = &removal->goal;
 
+    /* Once it is gone, it must not pass for one that a rollback has kept and that is missing. */
+    if (goal->entry->kept_from)
+        ledger_edit(planner->model->ledger, goal->object->key)->kept_from = NULL;
     if (!is_ready(planner, goal))
         return;
     if (goal->object->live->terminating) {

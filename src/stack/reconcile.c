@@ -5,8 +5,6 @@
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
 
-#include <malloc.h>
-
 /* The queue's own delays grow to many minutes, which is too long to leave drift after an outage. */
 #define LONGEST_RETRY_MS (15 * SECOND_MS)
 
@@ -15,6 +13,7 @@ static void read_mail(struct stack *stack)
     OWNED(mail_done) struct mail mail = inbox_take(stack->services->inbox, stack->owner);
 
     stack->model.alerted_ms = mail.first_ms;
+    focus_hear(&stack->focus, &mail);
     if (mail.news & NEWS_INPUT)
         stack->read_ms = 0;
     stack->store.needs_audit |= (mail.news & NEWS_STORAGE) != 0;
@@ -32,24 +31,40 @@ static void read_mail(struct stack *stack)
     }
 }
 
+static void renew_interval(struct stack *stack, const struct stack_spec *old)
+{
+    struct model *model = &stack->model;
+    const struct stack_spec *spec = model->spec;
+    bool all_are_due = !old || !spec_keeps_objects_alike(old, spec);
+
+    if (!all_are_due && model->now_ms < stack->interval_ms + spec->interval_ms)
+        return;
+
+    /* A round that outlasts its interval goes on, or the last objects would never have a turn. */
+    if (all_are_due || !stack->verifying)
+        model_verify_all(model);
+    stack->interval_ms = model->now_ms;
+    stack->store.needs_audit |= spec->has_finalizer;
+
+    /* After a restart, all intervals would otherwise end together ever after. */
+    if (!old && spec->has_finalizer)
+        stack->interval_ms -= (int64_t)(hash_of_text(stack->owner) % (uint64_t)spec->interval_ms);
+}
+
 static void take_spec(struct stack *stack, const cJSON *document)
 {
     struct model *model = &stack->model;
     struct stack_spec *old = model->spec;
 
     model->spec = spec_new(document);
+    owned_remember(&stack->version, document);
     cJSON_Delete(stack->status);
     stack->status = cJSON_Duplicate(json_member(document, "status"), true);
     if (!old) {
         model->repairs = json_integer(stack->status, "drift.repairs", 0);
         model->last_repair = cJSON_Duplicate(json_get(stack->status, "drift.last"), true);
     }
-    if (!old || model->now_ms >= stack->interval_ms + model->spec->interval_ms ||
-        !spec_keeps_objects_alike(old, model->spec)) {
-        model_verify_all(model);
-        stack->interval_ms = model->now_ms;
-        stack->store.needs_audit = true;
-    }
+    renew_interval(stack, old);
     spec_free(old);
 }
 
@@ -147,13 +162,10 @@ static struct error *commit(struct stack *stack)
     return error;
 }
 
-static struct error *tidy_up(struct stack *stack)
+static struct error *audit_state(struct stack *stack)
 {
     struct client client = stack->services->client;
 
-    if (stack->churned)
-        malloc_trim(0);
-    stack->churned = false;
     if (!stack->store.needs_audit || stack->model.spec->deleting)
         return NULL;
     TRY(error_wrap(store_audit(&stack->store, client, &stack->model), "cannot check the state"));
@@ -232,30 +244,58 @@ static struct error *run_pass(struct stack *stack, cJSON *document, int64_t *com
         return stack_finalize(stack);
     TRY(commit(stack));
     if (!plan_is_busy(&plan))
-        TRY(tidy_up(stack));
+        TRY(audit_state(stack));
     stack_start_checks(stack, &plan);
     TRY(stack_execute(stack, &plan));
     TRY(stack_report(stack, &plan));
     *come_back_ms = next_pass_ms(stack, &plan);
+    stack->verifying = plan.steps.count > 0 && !plan_is_busy(&plan);
+    stack_allow_focus(stack, &plan, *come_back_ms);
     return NULL;
+}
+
+static struct error *run_in_focus(struct stack *stack, const struct plan *plan,
+                                  int64_t *come_back_ms)
+{
+    TRY(commit(stack));
+    TRY(stack_execute(stack, plan));
+    stack_send_notices(stack);
+    *come_back_ms = plan_is_busy(plan) ? stack->model.now_ms : stack->focus.until_ms;
+    return NULL;
+}
+
+static struct error *run_in_full(struct stack *stack, int64_t *come_back_ms, bool *gone)
+{
+    OWNED(cJSON_Delete) cJSON *document = NULL;
+
+    focus_end(&stack->focus);
+    TRY(read_stack(stack, &document, gone));
+
+    const struct stack_spec *spec = stack->model.spec;
+    if (*gone || (spec->deleting && !spec->has_finalizer))
+        return NULL;
+    return run_pass(stack, document, come_back_ms);
 }
 
 struct error *stack_reconcile(struct stack *stack, int64_t *come_back_ms, bool *gone)
 {
-    OWNED(cJSON_Delete) cJSON *document = NULL;
+    OWNED(plan_done) struct plan plan = {0};
 
     stack_read_clocks(stack);
     read_mail(stack);
+    stack_unpack_status(stack);
 
-    struct error *error = read_stack(stack, &document, gone);
-    const struct stack_spec *spec = stack->model.spec;
-    if (!error && !*gone && (spec->has_finalizer || !spec->deleting))
-        error = run_pass(stack, document, come_back_ms);
+    struct error *error = stack_plan_in_focus(stack, &plan)
+                              ? run_in_focus(stack, &plan, come_back_ms)
+                              : run_in_full(stack, come_back_ms, gone);
 
+    stack_pack_status(stack);
     if (stack->replaced)
         *come_back_ms = stack->model.now_ms;
-    if (error)
+    if (error) {
+        focus_end(&stack->focus);
         *come_back_ms = clock_steady_ms() + LONGEST_RETRY_MS;
+    }
     if (api_is_not_found(error))
         stack->read_ms = 0; /* it may be the Stack itself that is gone */
     return error;

@@ -211,17 +211,21 @@ static void keep_revision(struct model *model, struct revision *revision)
     set_desired(model, model_keep_revision(model, revision));
 }
 
+static struct error *as_refusal(struct error *error)
+{
+    if (error && error->code == 0)
+        error->code = JOB_REFUSED;
+    return error;
+}
+
 static struct error *build_with(struct resolution *resolution, struct builder *builder)
 {
     struct stack *stack = resolution->stack;
     struct error *error = stack_assemble(stack, builder, &resolution->sources);
 
-    stack->churned = true;
-    if (error && error->code == 0)
-        error->code = JOB_REFUSED;
     if (!error)
         keep_revision(&stack->model, builder_finish(builder, TAKE(resolution->summaries)));
-    return error;
+    return as_refusal(error);
 }
 
 /* A few kilobytes can unpack to a gigabyte of memory before a limit stops them. So large payloads
@@ -245,7 +249,9 @@ static struct error *build(struct resolution *resolution, struct builder *builde
         resolver->retry_ms = clock_steady_ms() + jitter_ms(TURN_RETRY_MS);
         return NULL;
     }
-    error_replace(&error, build_with(resolution, unlimited));
+    error_replace(&error, as_refusal(sources_weigh(&resolution->sources)));
+    if (!error)
+        error = build_with(resolution, unlimited);
     atomic_flag_clear(&turn_is_taken);
     return TAKE(error);
 }

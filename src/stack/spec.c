@@ -110,18 +110,34 @@ void spec_free(struct stack_spec *spec)
     free(spec);
 }
 
-uint64_t spec_trigger(const cJSON *stack)
-{
-    OWNED(free)
-    char *text = text_format(
-        "%s %" PRId64 " %d %s %s %s %s", text_or(json_string(stack, "metadata.uid"), ""),
-        json_integer(stack, "metadata.generation", 0), owned_has_finalizer(stack),
-        text_or(json_string(stack, "metadata.deletionTimestamp"), "-"),
-        text_or(object_annotation(stack, ANNOTATION_APPROVED), "-"),
-        text_or(object_annotation(stack, ANNOTATION_RECONCILE), "-"),
-        text_or(object_annotation(stack, ANNOTATION_REFRESH), "-"));
+struct trigger {
+    uint64_t wishes;
+    bool has_finalizer;
+};
 
-    return hash_of_text(text);
+void *trigger_new(const struct resource *resource, const cJSON *object)
+{
+    struct trigger *trigger = shared_new(sizeof *trigger);
+    OWNED(free)
+    char *text =
+        text_format("%s %" PRId64 " %s %s %s %s", text_or(json_string(object, "metadata.uid"), ""),
+                    json_integer(object, "metadata.generation", 0),
+                    text_or(json_string(object, "metadata.deletionTimestamp"), "-"),
+                    text_or(object_annotation(object, ANNOTATION_APPROVED), "-"),
+                    text_or(object_annotation(object, ANNOTATION_RECONCILE), "-"),
+                    text_or(object_annotation(object, ANNOTATION_REFRESH), "-"));
+
+    (void)resource;
+    *trigger = (struct trigger){hash_of_text(text), owned_has_finalizer(object)};
+    return trigger;
+}
+
+bool trigger_fires(const void *before, const void *after)
+{
+    const struct trigger *old = before;
+    const struct trigger *new = after;
+
+    return !old || old->wishes != new->wishes || (old->has_finalizer && !new->has_finalizer);
 }
 
 bool spec_keeps_objects_alike(const struct stack_spec *a, const struct stack_spec *b)

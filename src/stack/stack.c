@@ -27,7 +27,10 @@ void stack_free(struct stack *stack)
     model_done(&stack->model);
     store_done(&stack->store);
     event_recorder_done(&stack->events);
+    focus_end(&stack->focus);
     cJSON_Delete(stack->status);
+    free(stack->status_text);
+    cJSON_Delete(stack->version);
     free(stack->owner);
     free(stack);
 }
@@ -51,4 +54,20 @@ void stack_read_clocks(struct stack *stack)
 {
     stack->model.now_ms = clock_steady_ms();
     stack->model.wall_ms = clock_wall_ms();
+}
+
+void stack_pack_status(struct stack *stack)
+{
+    OWNED(cJSON_Delete) cJSON *status = TAKE(stack->status);
+
+    if (status)
+        text_replace(&stack->status_text, json_print(status));
+}
+
+void stack_unpack_status(struct stack *stack)
+{
+    OWNED(free) char *text = TAKE(stack->status_text);
+
+    if (text)
+        error_free(json_parse(text, strlen(text), &stack->status));
 }

@@ -17,6 +17,7 @@
 void store_done(struct store *store)
 {
     buffer_done(&store->saved);
+    text_replace(&store->version, NULL);
 }
 
 static char *ledger_path(const struct stack_spec *spec)
@@ -69,6 +70,11 @@ static struct error *read_secret(struct client client, const struct stack_spec *
     return blob_read(client, spec, &found->overflow, &found->saved);
 }
 
+static void note_version(struct store *store, const cJSON *secret)
+{
+    text_replace(&store->version, text_copy(json_string(secret, "metadata.resourceVersion")));
+}
+
 static struct error *load_ledger(struct store *store, struct client client, struct model *model)
 {
     OWNED(free) char *path = ledger_path(model->spec);
@@ -84,6 +90,7 @@ static struct error *load_ledger(struct store *store, struct client client, stru
     if (secret) {
         store_done(store);
         *store = (struct store){0};
+        note_version(store, secret);
         TRY(read_secret(client, model->spec, secret, store));
     }
     store->needs_audit = true;
@@ -112,6 +119,8 @@ struct error *store_load_revision(struct client client, struct model *model, con
 
     OWNED(error_free) struct error *error = blob_read(client, model->spec, &stored->blob, &bytes);
     if (api_is_not_found(error)) {
+        model_notice(model, EVENT_WARNING, "RevisionLost", "cannot read the stored revision %s: %s",
+                     digest, error->message);
         ledger_keep_revision(model->ledger, digest)->blob = (struct blob){0};
         return NULL;
     }
@@ -145,7 +154,7 @@ static struct error *save_revisions(struct store *store, struct client client, s
         if (stored->blob.parts > 0 || !revision)
             continue;
         revision_encode(revision, &bytes);
-        store->needs_audit = true;
+        store->needs_audit |= store->saved.length > 0; /* it may replace another */
         TRY(blob_write(client, model->spec, &bytes, &stored->blob));
         model->ledger->dirty = true;
     }
@@ -170,24 +179,27 @@ static struct error *replace_data(void *context, const cJSON *latest, cJSON *pat
     return NULL;
 }
 
-static struct error *write_ledger(const struct store *old, const struct store *new,
-                                  struct client client, const struct stack_spec *spec)
+static struct error *write_ledger(const struct store *old, struct store *new, struct client client,
+                                  const struct stack_spec *spec)
 {
     OWNED(free) char *name = state_secret_name(spec, LEDGER_SUFFIX);
     OWNED(free) char *path = ledger_path(spec);
     OWNED(cJSON_Delete) cJSON *expected = secret_data_of(old);
     OWNED(cJSON_Delete) cJSON *data = secret_data_of(new);
+    OWNED(cJSON_Delete) cJSON *secret = cJSON_CreateObject();
+    OWNED(error_free) struct error *error = NULL;
     struct replacement replacement = {expected, data};
 
-    if (old->saved.length > 0) {
-        OWNED(error_free)
-        struct error *error =
-            client_update(client, path, DETAIL_FULL, replace_data, &replacement, NULL);
-
-        if (!api_is_not_found(error))
-            return TAKE(error);
+    json_set_string(json_ensure_object(secret, "metadata"), "resourceVersion", old->version);
+    json_set(secret, "data", cJSON_Duplicate(expected, true));
+    if (old->saved.length > 0)
+        error = client_update(client, path, DETAIL_FULL, replace_data, &replacement, &secret);
+    if (old->saved.length == 0 || api_is_not_found(error)) {
+        cJSON_Delete(TAKE(secret));
+        error_replace(&error, state_secret_create(client, spec, name, TAKE(data), false, &secret));
     }
-    return state_secret_create(client, spec, name, TAKE(data), false);
+    note_version(new, secret);
+    return TAKE(error);
 }
 
 static struct error *save_ledger(struct store *store, struct client client, struct model *model)

@@ -35,19 +35,10 @@ struct stack_set_operator {
     struct map sets;
 };
 
-static void *summarize_set(const struct resource *resource, const cJSON *object)
-{
-    uint64_t *trigger = shared_new(sizeof *trigger);
-
-    (void)resource;
-    *trigger = spec_trigger(object);
-    return trigger;
-}
-
 static void set_changed(void *context, const char *key, const void *before, const void *after,
                         bool gone)
 {
-    if (!before || gone || *(const uint64_t *)before != *(const uint64_t *)after)
+    if (gone || trigger_fires(before, after))
         workqueue_add(((struct stack_set_operator *)context)->queue, key);
 }
 
@@ -139,7 +130,7 @@ struct stack_set_operator *stack_set_operator_start(struct transport *transport)
     self->queue = workqueue_new("stackset", clock_steady_ms);
     self->set_informer = informer_new(
         transport, (struct watch_target){&resource_stack_sets, NULL, true, .page_size = PAGE},
-        (struct informer_handler){summarize_set, set_changed, .context = self});
+        (struct informer_handler){trigger_new, set_changed, .context = self});
     self->controller = controller_start(self->queue, 1, reconcile, self);
     return self;
 }

@@ -89,7 +89,7 @@ static struct error *finalize(struct stack_set *set)
     TRY(owned_is_going(set->client, &resource_definitions, DEFINITION, &uninstalling));
     members_gather(set);
     if (uninstalling || set->leaving.count == 0)
-        return owned_set_finalizer(set->client, set->subject, false);
+        return owned_set_finalizer(set->client, set->subject, false, NULL);
     TRY(members_remove(set));
 
     const cJSON *first = set->leaving.items[0];
@@ -111,7 +111,7 @@ static struct error *run_pass(struct stack_set *set, int64_t *come_back_ms)
     if (json_string(metadata, "deletionTimestamp"))
         return owned_has_finalizer(set->document) ? finalize(set) : NULL;
     if (!owned_has_finalizer(set->document))
-        TRY(owned_set_finalizer(set->client, set->subject, true));
+        TRY(owned_set_finalizer(set->client, set->subject, true, NULL));
     return roll_out(set, come_back_ms);
 }
 

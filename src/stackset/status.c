@@ -136,7 +136,7 @@ static struct error *publish(struct stack_set *set, cJSON *status, struct statem
         metric_set(&members_metric,
                    LABELS(OF_SET(set->subject.namespace, set->subject.name), "state", counts[i]),
                    (double)json_integer(status, counts[i], 0));
-    return owned_write_status(set->client, set->subject, status, &last);
+    return owned_write_status(set->client, set->subject, status, &last, NULL);
 }
 
 struct error *stack_set_report(struct stack_set *set, const struct rollout *rollout)

@@ -22,13 +22,12 @@ def fresh(cluster):
 
 
 @contextlib.contextmanager
-def watch(scope, kind, **query):
+def watch(scope, kind):
     """Yields the events from now on."""
     cluster = scope.cluster
     version = cluster.request("GET", scope.path(kind), limit=1)["metadata"]["resourceVersion"]
     with contextlib.closing(cluster.connect()) as connection:
         url = f"{scope.path(kind)}?watch=true&resourceVersion={version}"
-        url += "".join(f"&{name}={value}" for name, value in query.items())
         connection.request("GET", url, headers={"Authorization": f"Bearer {cluster.token}"})
         yield map(json.loads, connection.getresponse())
 
@@ -58,6 +57,16 @@ def timed(work, *arguments, **options):
     start = time.perf_counter()
     work(*arguments, **options)
     return time.perf_counter() - start
+
+
+def time_install(scope, objects):
+    source = config_map("source", all=as_yaml(objects))
+    with watch(scope, "Stack") as events:
+        start = time.perf_counter()
+        scope.create(source)
+        scope.create(stack_of("app", {"configMap": {"name": "source"}}))
+        await_ready(events)
+        return time.perf_counter() - start
 
 
 def time_repairs(scope, names, rounds=200, edit=False):

@@ -1,9 +1,11 @@
 """Faults between the operator and the API server."""
 
+import re
+
 import pytest
 from harness import eventually
 from harness.objects import config_map, deployment, manifest, service
-from harness.stack import action
+from harness.stack import Stack, action
 
 TARGETS = {
     "apply": "^PATCH .*/configmaps/a",
@@ -182,3 +184,26 @@ def test_a_dead_api_service_fails_only_its_own_objects(own_cluster, ns, stack):
     )
     stack.because("Unobserved", "Thing/t", "discovering dead.example.com/v1")
     assert [entry["status"] for entry in stack.actions().values()] == ["Unknown", "True"]
+
+
+def test_it_backs_off_under_a_tight_priority_level(own_cluster, ns, idle_operator):
+    version = "flowcontrol.apiserver.k8s.io/v1"
+    limited = {"nominalConcurrencyShares": 2, "borrowingLimitPercent": 0}
+    level = {"type": "Limited", "limited": limited | {"limitResponse": {"type": "Reject"}}}
+    ns.create(manifest("PriorityLevelConfiguration", "tight", version, spec=level))
+    deployer = {"kind": "ServiceAccount", "serviceAccount": {"name": "*", "namespace": ns.name}}
+    anything = {name: ["*"] for name in ("verbs", "apiGroups", "resources", "namespaces")}
+    schema = {
+        "matchingPrecedence": 100,
+        "priorityLevelConfiguration": {"name": "tight"},
+        "rules": [{"subjects": [deployer], "resourceRules": [anything]}],
+    }
+    ns.create(manifest("FlowSchema", "tight", version, spec=schema))
+    eventually(lambda: ns.get("FlowSchema", "tight", version).get("status"))
+    idle_operator.start_listening()
+
+    Stack(ns).apply(action("main", *(config_map(f"c{index}") for index in range(500)))).ready(
+        timeout=240
+    )
+    refusals = re.findall(r'requests_total{code="429".* (\d+)', idle_operator.fetch("/metrics")[1])
+    assert 0 < sum(map(int, refusals)) < 250

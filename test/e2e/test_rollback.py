@@ -195,6 +195,7 @@ def test_protected_kinds_stay_as_the_failed_revision_made_them(ns, group, operat
     added = [definition(new_group), claim("data"), annotated(claim("scratch"), prune="true")]
     fail_after(stack, definition(group, fields=["size", "colour"]), *added, wait=False)
     stack.because("RolledBack")
+    eventually(lambda: not ns.get("PersistentVolumeClaim", "scratch"))
     ns.create(widget(group, "theirs", colour="red"))
     ns.create(widget(new_group, "theirs"))
 
@@ -210,6 +211,7 @@ def test_protected_kinds_stay_as_the_failed_revision_made_them(ns, group, operat
     assert eventually(lambda: ns.get("Widget", "theirs", f"{new_group}/v1"))
     assert owner_of(ns.get("PersistentVolumeClaim", "data"))
     assert not ns.get("PersistentVolumeClaim", "scratch")
+    assert "scratch was deleted, and has been repaired" not in operator.log()
 
 
 def test_a_protected_object_that_was_never_written_is_not_rolled_forward(ns, proxy, stack):

@@ -6,6 +6,7 @@ import json
 import pytest
 import yaml
 from harness import eventually
+from harness.excess import PAST_A_LIMIT, many
 from harness.objects import account, b64, binding, config_map, manifest, role, service
 from harness.stack import Stack, action, condition
 
@@ -58,17 +59,6 @@ def test_a_comment_is_no_new_revision(ns, stack):
     assert after["history"] == before["history"]
 
 
-def laughs():
-    lines = ["a0: &a0 [x, x, x, x, x, x, x, x, x, x]"]
-    lines += [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 10)}]" for n in range(1, 12)]
-    return "\n".join(lines)
-
-
-def many(count, **data):
-    documents = (json.dumps(config_map(f"c{index}", **data)) for index in range(count))
-    return gzip.compress("\n".join(documents).encode())
-
-
 BAD_SOURCES = {
     "syntax": (lambda: f"{GOOD}---\nkind: [\n", ["key app.yaml: line 9"]),
     "tab": (lambda: "metadata:\n\tname: a\n", ["line 2", "a tab"]),
@@ -82,11 +72,7 @@ BAD_SOURCES = {
     "twice": (lambda: f"{GOOD}---\n{GOOD.replace('x:', 'z:')}", ["line 8", "also at", "line 1"]),
     "empty": (lambda: "# nothing\n", ["holds no objects", "allowEmpty"]),
     "cut off": (lambda: gzip.compress(GOOD.encode())[:-12], ["damaged or cut off"]),
-    "deep": (lambda: "a: " + "[" * 300 + "]" * 300, ["limit of 200"]),
-    "laughs": (laughs, ["limit of"]),
-    "many": (lambda: many(20001), ["limit of 20000 objects"]),
-    "large": (lambda: many(140, x="x" * 1000000), ["limit of 128 MiB"]),
-    "bomb": (lambda: gzip.compress(b"\n" * 2**20) * 300, ["limit of 256 MiB"]),
+    **{name: (make, [words]) for name, (make, words) in PAST_A_LIMIT.items()},
 }
 
 

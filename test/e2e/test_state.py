@@ -1,9 +1,12 @@
 """The stored ledger and revisions, and what happens without them."""
 
+import base64
 import gzip
+import hashlib
 import json
 import secrets
 
+import pytest
 from harness import eventually
 from harness.objects import b64, config_map, manifest
 from harness.stack import action
@@ -122,3 +125,81 @@ def test_the_ledger_is_written_before_the_step(ns, proxy, operator, stack):
     operator.start()
     stack.ready()
     eventually(lambda: not ns.get("ConfigMap", "b"))
+
+
+def replace_secret(ns, name, **data):
+    stored = ns.get("Secret", name)
+    ns.delete("Secret", name)
+    labels = {"labels": stored["metadata"]["labels"]}
+    ns.create(manifest("Secret", name, metadata=labels, type=stored["type"], data=data))
+
+
+def stored_bytes(ns, name, key):
+    return base64.b64decode(ns.get("Secret", name)["data"][key])
+
+
+def flip_a_bit(content):
+    middle = len(content) // 2
+    return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [flip_a_bit, lambda content: content[:-9], lambda content: b"", gzip.decompress],
+    ids=["a flipped bit", "cut off", "empty", "unpacked"],
+)
+def test_a_damaged_ledger_is_reported_and_not_acted_on(ns, proxy, operator, stack, damage):
+    stack.install(config_map("a"), config_map("b"))
+    operator.stop()
+    name = "evenkeel.app.ledger"
+    replace_secret(ns, name, ledger=b64(damage(stored_bytes(ns, name, "ledger"))))
+    stack.apply(action("main", config_map("a", x="2")))
+
+    proxy.requests.clear()
+    operator.start()
+    stack.because("StateUnreadable", name)
+    ns.delete("Stack", "app")
+    stack.because("StateUnreadable", name)
+    assert not proxy.seen("^(PATCH|POST|DELETE) .*/(configmaps|secrets)")
+
+
+def test_a_damaged_revision_is_reported_and_written_again(ns, operator, stack):
+    ns.create(config_map("source", all=json.dumps(config_map("a", x="1"))))
+    stack.apply({"name": "main", "source": {"configMap": {"name": "source"}}}).ready()
+    operator.stop()
+    name = next(name for name in stack.state_secrets() if not name.endswith("ledger"))
+    sound = stored_bytes(ns, name, "part")
+    replace_secret(ns, name, part=b64(flip_a_bit(sound)))
+    ns.delete("ConfigMap", "source")
+    ns.patch("ConfigMap", "a", {"data": {"x": "edited"}})
+
+    operator.start()
+    stack.because("StateLost")
+    stack.event("RevisionLost", "damaged")
+    assert ns.data("a") == {"x": "edited"}
+
+    ns.create(config_map("source", all=json.dumps(config_map("a", x="1"))))
+    stack.ready()
+    eventually(lambda: ns.data("a") == {"x": "1"})
+    assert stored_bytes(ns, name, "part") == sound
+
+
+def test_a_revision_from_a_newer_release_is_left_alone(ns, proxy, operator, stack):
+    stack.install(config_map("a"), config_map("b"))
+    operator.stop()
+    future = b'{"format":2}\n'
+    digest = hashlib.sha256(future).hexdigest()
+    head, entries = gzip.decompress(stored_bytes(ns, "evenkeel.app.ledger", "ledger")).split(
+        b"\n", 1
+    )
+    head = json.loads(head)
+    head["revisions"][0]["blob"] = f"sha256:{digest}"
+    ledger = gzip.compress(json.dumps(head).encode() + b"\n" + entries)
+    replace_secret(ns, "evenkeel.app.ledger", ledger=b64(ledger))
+    ns.create(manifest("Secret", f"evenkeel.app.{digest[:20]}-0", data={"part": b64(future)}))
+    stack.apply(action("main", config_map("a")))
+
+    proxy.requests.clear()
+    operator.start()
+    stack.because("StateUnreadable", "newer evenkeel")
+    assert not proxy.seen("^(PATCH|POST|DELETE) .*/(configmaps|secrets)")

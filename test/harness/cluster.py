@@ -67,6 +67,10 @@ class Cluster:
     def __exit__(self, *exception):
         subprocess.run([ROOT / "hack/cluster", "down", self.directory], check=True)
 
+    def restart(self):
+        subprocess.run([ROOT / "hack/cluster", "restart", self.directory], check=True)
+        self._local = threading.local()
+
     def install_crds(self):
         self.kubectl("apply", "--server-side", "-f", ROOT / "crds")
         eventually(lambda: self.kubectl("get", "stacks,stacksets", check=False).returncode == 0)

@@ -29,6 +29,7 @@ class Pods:
     def __init__(self, scope):
         self.scope = scope
         self.seen = {}
+        self.paused = threading.Lock()  # hold it while the API server is away
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run)
         self._thread.start()
@@ -53,11 +54,15 @@ class Pods:
             if error.code not in (404, 409, 422):  # it has been deleted or replaced meanwhile
                 raise
 
+    def _report_new_ones(self):
+        for pod in self.scope.list("Pod"):
+            outcome = pod["spec"]["containers"][0]["image"].split(":")[0]
+            if pod["metadata"]["uid"] not in self.seen:
+                self.seen[pod["metadata"]["uid"]] = pod["metadata"]["labels"].get("app")
+                if outcome in OUTCOMES:
+                    self._report(pod, outcome)
+
     def _run(self):
         while not self._stopping.wait(0.1):
-            for pod in self.scope.list("Pod"):
-                outcome = pod["spec"]["containers"][0]["image"].split(":")[0]
-                if pod["metadata"]["uid"] not in self.seen:
-                    self.seen[pod["metadata"]["uid"]] = pod["metadata"]["labels"].get("app")
-                    if outcome in OUTCOMES:
-                        self._report(pod, outcome)
+            with self.paused:
+                self._report_new_ones()

@@ -74,7 +74,9 @@ class Fault:
     headers: dict = field(default_factory=dict)
     in_stream: bool = False  # as an ERROR event inside a 200
     lose_answer: bool = False  # the server gets the request, and the client a closed connection
+    lose_request: bool = False
     before: Callable | None = None  # runs while the request is held up
+    after: Callable | None = None  # runs before the connection of a lost answer is closed
     hits: int = 0
 
 
@@ -84,6 +86,9 @@ class _Forwarder(Handler):
         fault = self.server.take_note(f"{self.command} {self.path}", self.headers)
         if fault and fault.before:
             fault.before()
+        if fault and fault.lose_request:
+            self.close_connection = True
+            return
         if fault and fault.code:
             self.inject(fault)
             return
@@ -92,6 +97,8 @@ class _Forwarder(Handler):
             response = upstream.getresponse()
             if fault and fault.lose_answer:
                 self.close_connection = True
+                if fault.after:
+                    fault.after()
             elif "watch=true" in self.path and response.status == 200:
                 self.stream(response)
             else:
@@ -124,6 +131,7 @@ class FaultProxy(LocalServer):
         self.cluster = cluster
         self.requests = []
         self.faults = []
+        self.choose_fault = lambda line: None  # for a request that none of `faults` takes
         self.streams = []
         self.flowing = threading.Event()  # clear it to hold back the events of every watch
         self.flowing.set()
@@ -141,7 +149,7 @@ class FaultProxy(LocalServer):
                 if fault.hits < fault.times and re.search(fault.pattern, line):
                     fault.hits += 1
                     return fault
-        return None
+            return self.choose_fault(line)
 
     def seen(self, pattern):
         return [line for line, _ in self.requests if re.search(pattern, line)]

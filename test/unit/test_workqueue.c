@@ -174,9 +174,25 @@ static void all_keys_share_ten_retries_a_second_after_a_burst_of_100(void **stat
     }
 }
 
+static void an_urgent_key_goes_first_but_never_to_two_workers(void **state UNUSED)
+{
+    OWNED(workqueue_free) struct workqueue *queue = workqueue_new("test", test_clock_ms);
+
+    workqueue_add(queue, "a");
+    workqueue_add(queue, "b");
+    workqueue_add(queue, "c");
+    workqueue_add_urgent(queue, "c");
+    assert_string_equal(workqueue_take(queue), "c");
+    workqueue_add_urgent(queue, "c");
+    assert_string_equal(workqueue_take(queue), "a");
+    workqueue_finish(queue, "c");
+    assert_string_equal(workqueue_take_urgent(queue), "c");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_urgent_key_goes_first_but_never_to_two_workers),
         cmocka_unit_test(keys_wait_once_and_in_order),
         cmocka_unit_test(a_key_added_while_worked_on_goes_round_once_more),
         cmocka_unit_test(a_delay_that_ends_during_work_gives_no_second_worker_the_key),

@@ -18,6 +18,11 @@ void gzip_compress(const void *bytes, size_t length, struct buffer *out);
 MUST_USE struct error *gzip_decompress(const void *bytes, size_t length, size_t limit,
                                        struct buffer *out);
 
+/* The same, but hands the result to `visit` piece by piece. */
+typedef struct error *(*gzip_visitor)(void *context, const char *bytes, size_t length);
+MUST_USE struct error *gzip_read(const void *bytes, size_t length, size_t limit, gzip_visitor visit,
+                                 void *context);
+
 /* Fills `out` with the start of the result, as far as there is one, and returns its length. */
 size_t gzip_peek(const void *bytes, size_t length, void *out, size_t room);
 

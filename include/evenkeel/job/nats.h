@@ -17,8 +17,8 @@
 #define NATS_TICKETS "evenkeel.tickets"
 #define NATS_TRANSFERS "evenkeel.transfers."
 
-/* The headers of a worker's requests. */
-#define HEADER_VERB "Verb" /* "get", "alive", "put", or "end" for the last put */
+/* The headers of a worker's requests; see transfer.h. */
+#define HEADER_VERB "Verb"
 #define HEADER_OFFSET "Offset"
 #define HEADER_WORKER "Worker"
 

@@ -32,6 +32,7 @@ typedef struct error *(*client_edit)(void *context, const cJSON *latest, cJSON *
 
 /* Get the latest, then update: reads the object, lets `edit` say what to change, and writes that
  * on condition that the object is still the one read. A conflict starts it over, five times at
- * most. Not found is the caller's to handle. `result` may be NULL. */
+ * most. Not found is the caller's to handle. `result` may be NULL. If it holds the object as
+ * last seen, which it takes over, the first try starts from that and saves a read. */
 MUST_USE struct error *client_update(struct client client, const char *path, enum detail detail,
                                      client_edit edit, void *context, cJSON **result);

@@ -2,7 +2,7 @@
  *
  * The answers to our own writes are offered to it as well. It orders those and the watch's events
  * by resourceVersion, so that it is never behind what we wrote, whichever arrives first.
- * Every function is for any thread but the I/O thread. Keys are "NAMESPACE/NAME", or "/NAME". */
+ * Only reading is for the I/O thread too. Keys are "NAMESPACE/NAME", or "/NAME". */
 #pragma once
 
 #include "evenkeel/base/map.h"
@@ -39,8 +39,7 @@ enum informer_state informer_state(struct informer *informer, struct error **fai
 /* A reference to the summary, for the caller to release, or NULL. */
 void *informer_get(struct informer *informer, const char *key);
 
-/* Adds a reference to each summary in a namespace, or in all for NULL, under its key. Unlike the
- * rest, this is for the I/O thread too. */
+/* Adds a reference to each summary in a namespace, or in all for NULL, under its key. */
 void informer_collect(struct informer *informer, const char *namespace, struct map *summaries);
 
 void informer_offer(struct informer *informer, const cJSON *object);

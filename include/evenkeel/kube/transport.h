@@ -6,6 +6,7 @@
 #include "evenkeel/kube/config.h"
 #include "evenkeel/kube/loop.h"
 #include "evenkeel/kube/request.h"
+#include "evenkeel/kube/window.h"
 
 struct transport;
 struct call;
@@ -64,6 +65,9 @@ MUST_USE struct error *transport_access(struct transport *transport, struct acce
 
 /* From any thread: when the server was last found unreachable, on the steady clock, or 0. */
 int64_t transport_last_outage_ms(const struct transport *transport);
+
+/* From the I/O thread. */
+struct window *transport_window(struct transport *transport);
 
 /* From the I/O thread. The request must outlive the call. A cancelled call is not finished. */
 struct call *transport_start(struct transport *transport, struct request *request,

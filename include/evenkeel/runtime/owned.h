@@ -9,13 +9,16 @@
 
 bool owned_has_finalizer(const cJSON *object);
 
+/* `known` is NULL, or holds what owned_remember() or these two have left there. */
+void owned_remember(cJSON **known, const cJSON *object);
+
 /* Not found is also for a new object of the same name. */
 MUST_USE struct error *owned_set_finalizer(struct client client, struct event_subject object,
-                                           bool wanted);
+                                           bool wanted, cJSON **known);
 
 /* Takes over `status`, and writes it unless it equals `*last`, which it then replaces. */
 MUST_USE struct error *owned_write_status(struct client client, struct event_subject object,
-                                          cJSON *status, cJSON **last);
+                                          cJSON *status, cJSON **last, cJSON **known);
 
 /* For a cluster-scoped object. One that is gone counts too. */
 MUST_USE struct error *owned_is_going(struct client client, const struct resource *resource,

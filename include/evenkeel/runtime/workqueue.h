@@ -17,10 +17,15 @@ void workqueue_free(struct workqueue *queue);
 const char *workqueue_name(const struct workqueue *queue);
 
 void workqueue_add(struct workqueue *queue, const char *key);
+
+/* It goes before all keys that are not urgent. */
+void workqueue_add_urgent(struct workqueue *queue, const char *key);
+
 void workqueue_add_after(struct workqueue *queue, const char *key, int64_t delay_ms);
 
 /* Waits for a key, and lends it until workqueue_finish(). NULL once the queue is shut down. */
 const char *workqueue_take(struct workqueue *queue);
+const char *workqueue_take_urgent(struct workqueue *queue);
 void workqueue_finish(struct workqueue *queue, const char *key);
 
 /* How many keys could be taken now. */

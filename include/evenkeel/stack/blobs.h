@@ -17,7 +17,8 @@ char *state_secret_name(const struct stack_spec *spec, const char *suffix);
 
 /* Takes over `data`, whose values are in base64. */
 MUST_USE struct error *state_secret_create(struct client client, const struct stack_spec *spec,
-                                           const char *name, cJSON *data, bool immutable);
+                                           const char *name, cJSON *data, bool immutable,
+                                           cJSON **created);
 
 /* Adds the name of each that exists to `names`. */
 MUST_USE struct error *state_secrets_list(struct client client, const struct stack_spec *spec,

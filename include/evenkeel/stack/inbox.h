@@ -19,9 +19,14 @@ struct check_report {
     struct check_result result;
 };
 
+/* So many changes are worth a full pass. */
+#define FOCUS_LIMIT 64
+
 struct mail {
     unsigned news;
-    int64_t first_ms; /* when the first of it was posted, or 0 */
+    bool needs_full_pass; /* `changed` is not all there is */
+    struct map changed;   /* the keys of objects */
+    int64_t first_ms;     /* when the first of it was posted, or 0 */
     struct list check_reports;
     struct map job_endings; /* key to struct observation */
 };
@@ -38,6 +43,7 @@ struct mail inbox_take(struct inbox *inbox, const char *owner);
 void inbox_close(struct inbox *inbox, const char *owner);
 
 void inbox_post(struct inbox *inbox, const char *owner, unsigned news);
+void inbox_post_change(struct inbox *inbox, const char *owner, const char *key);
 void inbox_post_to_all(struct inbox *inbox, unsigned news);
 void inbox_post_job_ending(struct inbox *inbox, const char *key, const struct observation *job);
 

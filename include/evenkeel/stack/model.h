@@ -95,6 +95,9 @@ void model_needed_revisions(const struct model *model, struct map *digests);
 #define REASON_RESOLVING "Resolving"
 bool model_is_resolving(const struct model *model);
 
+/* Whether it is Reconciling, and free to repair. */
+bool model_only_maintains(const struct model *model);
+
 /* Whether the Stack is being deleted, and leaves all its objects behind. */
 bool model_orphans(const struct model *model);
 

@@ -53,6 +53,9 @@ struct plan {
  * announces them, and must be stored before they are taken. */
 void decide(struct model *model, struct plan *plan);
 
+/* Plans for these objects alone, with no results, for a model that only maintains. */
+void decide_for(struct model *model, const struct map *keys, struct plan *plan);
+
 /* Takes in what came of a step. */
 void record(struct model *model, const struct step *step, struct outcome *outcome);
 

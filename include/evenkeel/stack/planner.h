@@ -3,6 +3,8 @@
 
 #include "evenkeel/stack/plan.h"
 
+#define VERIFICATIONS_PER_PASS 16
+
 struct planner {
     struct model *model;
     struct plan *plan;

@@ -60,9 +60,11 @@ struct stack_spec {
 struct stack_spec *spec_new(const cJSON *stack);
 void spec_free(struct stack_spec *spec);
 
-/* Changes when a Stack has to be queued: with its generation, its deletion, its finalizer or one of
- * our annotations, and never with its status. `stack` may be metadata alone. */
-uint64_t spec_trigger(const cJSON *stack);
+/* An informer's summary of a Stack or a StackSet, which may be metadata alone. It fires for a new
+ * generation, a deletion, the loss of our finalizer or one of our annotations, and never for the
+ * status. `before` may be NULL. */
+void *trigger_new(const struct resource *resource, const cJSON *object);
+bool trigger_fires(const void *before, const void *after);
 
 /* False if the step from one spec to the other calls for applying every object again. */
 bool spec_keeps_objects_alike(const struct stack_spec *a, const struct stack_spec *b);

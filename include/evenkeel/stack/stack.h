@@ -38,6 +38,13 @@ struct resolver {
     struct map orders; /* its keys in the depot */
 };
 
+/* What focus.c remembers. */
+struct focus {
+    struct map keys;  /* of the objects that have changed since the last full pass */
+    int64_t until_ms; /* when the next one is due */
+    bool has_worked;
+};
+
 struct stack {
     const struct services *services;
     char *owner;             /* "NAMESPACE/NAME" */
@@ -50,18 +57,21 @@ struct stack {
     int64_t read_ms;     /* when to read the Stack and resolve its sources again */
     int64_t interval_ms; /* when the current interval began */
     struct resolver resolver;
+    struct focus focus;
 
     struct map watches; /* by "GROUP/Kind" or "GROUP/Kind/NAMESPACE"; see observe.c */
     unsigned sweep;
     int64_t rebind_ms; /* when to ask again for a kind that cannot be watched */
 
-    cJSON *status; /* as last read or written */
+    cJSON *status;     /* as last read or written */
+    char *status_text; /* in its place between passes, at a sixth of the size */
+    cJSON *version;    /* see owned_remember() */
     int64_t report_due_ms;
     bool waits_for_listing;
+    bool verifying; /* the last full pass applied objects as a routine */
 
     int64_t outage_ms; /* the last one that has been allowed for */
     bool replaced;     /* by a new Stack of the same name */
-    bool churned;      /* it has used much memory for a moment */
 };
 
 struct stack *stack_new(const struct services *services, const char *owner);
@@ -84,14 +94,23 @@ struct digest source_render_input(const struct source *source, const struct stac
 const char *source_release_name(const struct source *source, const struct stack_spec *spec);
 
 /* assemble.c */
+MUST_USE struct error *sources_weigh(const struct list *sources);
 MUST_USE struct error *stack_assemble(struct stack *stack, struct builder *builder,
                                       const struct list *sources);
 
 /* observe.c: gives every object of the model its kind and its live state. */
 void stack_observe(struct stack *stack);
+bool stack_observe_again(struct stack *stack, const char *key); /* false if it is a stranger */
 void stack_stop_observing(struct stack *stack);
 const struct resource *watched_resource(const struct tracked *object);
 struct informer *watching_informer(const struct tracked *object);
+
+/* focus.c. stack_plan_in_focus() is false if the pass has to be a full one. That starts with
+ * focus_end(), and may end with stack_allow_focus(). */
+void focus_hear(struct focus *focus, const struct mail *mail);
+bool stack_plan_in_focus(struct stack *stack, struct plan *plan);
+void focus_end(struct focus *focus);
+void stack_allow_focus(struct stack *stack, const struct plan *plan, int64_t until_ms);
 
 /* execute.c: takes the steps as the Stack's account. The error is that the server was unreachable;
  * any other is the affair of one object. */
@@ -127,3 +146,5 @@ struct discovery *stack_discovery(const struct stack *stack);
 struct event_subject stack_subject(const struct stack *stack);
 char *stack_path(const struct stack *stack);
 void stack_read_clocks(struct stack *stack);
+void stack_pack_status(struct stack *stack);
+void stack_unpack_status(struct stack *stack);

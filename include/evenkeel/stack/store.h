@@ -8,6 +8,7 @@
 struct store {
     struct buffer saved;  /* the ledger as last read or written; empty if there has been none */
     struct blob overflow; /* where that lies, if it is too large for its own Secret */
+    char *version;        /* of its Secret */
     size_t revisions;     /* how many it referred to when it was written */
     bool needs_audit;
 };

@@ -18,8 +18,10 @@
 #include "evenkeel/stackset/operator.h"
 #include "evenkeel/version.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
+#include <time.h>
 #include <unistd.h>
 
 #define LEASE_NAME "evenkeel"
@@ -33,12 +35,17 @@
 /* How the lease's thread wakes the main one. */
 #define SIGNAL_LEASE SIGUSR1
 
+/* How often freed memory is given back, and after how much work that is worth it. */
+#define TIDY_SECONDS 2
+#define TIDY_AFTER_CLOCKS (CLOCKS_PER_SEC / 100)
+
 struct process {
     const struct options *options;
     sigset_t signals;
     struct transport *transport;
     struct lease *lease;
     struct nats *nats;
+    clock_t tidied_at;
 
     pthread_mutex_t mutex; /* for what the probes look at */
     struct stack_operator *stacks;
@@ -118,12 +125,23 @@ static struct error *start_lease(struct process *process)
     return NULL;
 }
 
-/* False for a signal to stop. */
-static bool await_news(const struct process *process)
+/* malloc() keeps what an install has used, unless it lies at the very end of the heap. */
+static void give_back_memory(struct process *process)
 {
+    if (clock() - process->tidied_at < TIDY_AFTER_CLOCKS)
+        return;
+    malloc_trim(0);
+    process->tidied_at = clock();
+}
+
+/* False for a signal to stop. */
+static bool await_news(struct process *process)
+{
+    const struct timespec period = {.tv_sec = TIDY_SECONDS};
     int received = 0;
 
-    sigwait(&process->signals, &received);
+    while ((received = sigtimedwait(&process->signals, NULL, &period)) < 0)
+        give_back_memory(process);
     return received == SIGNAL_LEASE;
 }
 

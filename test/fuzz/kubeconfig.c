@@ -1,0 +1,21 @@
+/* A kubeconfig from a tenant's Secret, up to where a connection would be made. */
+#include "fuzz.h"
+
+#include "evenkeel/base/text.h"
+#include "evenkeel/kube/endpoint.h"
+
+void fuzz(const struct buffer *input)
+{
+    struct kube_config *config = NULL;
+    OWNED(endpoint_free) struct endpoint *endpoint = NULL;
+    struct access access = {0};
+
+    if (!succeeds(kube_config_of_tenant(input, &config)))
+        return;
+    for (const char *const *name = CHOICES("exec", "tokenFile", "client-certificate", "client-key");
+         *name; name++)
+        require(!json_member(config->user, *name), "a tenant names no command and no file");
+    if (succeeds(endpoint_new(config, &endpoint)))
+        succeeds(endpoint_access(endpoint, &access));
+    access_done(&access);
+}
