@@ -50,6 +50,7 @@ sources = files(
 
   'src/kube/access.c',
   'src/kube/api_error.c',
+  'src/kube/call.c',
   'src/kube/capabilities.c',
   'src/kube/client.c',
   'src/kube/cluster.c',
@@ -113,6 +114,7 @@ sources = files(
 
   'src/stack/assemble.c',
   'src/stack/blobs.c',
+  'src/stack/build.c',
   'src/stack/checks.c',
   'src/stack/claim.c',
   'src/stack/conditions.c',
@@ -121,6 +123,7 @@ sources = files(
   'src/stack/fate.c',
   'src/stack/finalize.c',
   'src/stack/focus.c',
+  'src/stack/freshness.c',
   'src/stack/grants.c',
   'src/stack/history.c',
   'src/stack/inbox.c',

@@ -141,3 +141,17 @@ char *text_substitute(const char *text, const char *part, const char *replacemen
     buffer_add_text(&result, text);
     return buffer_take(&result);
 }
+
+bool text_is_utf8(const char *text, size_t length)
+{
+    unsigned long codepoint = 0;
+
+    for (size_t at = 0, size = 0; at < length; at += size) {
+        size = (unsigned char)text[at] < 0x80
+                   ? 1
+                   : text_decode_utf8(text + at, length - at, &codepoint);
+        if (size == 0)
+            return false;
+    }
+    return true;
+}

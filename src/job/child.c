@@ -4,7 +4,6 @@
 #include "evenkeel/base/list.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/access.h"
-#include "evenkeel/stack/polls.h"
 
 #include <errno.h>
 #include <fcntl.h>

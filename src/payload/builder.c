@@ -13,7 +13,6 @@
 
 /* Unpacking this much takes about a tenth of a millisecond, and it is all that gzip looks back. */
 #define CHUNK_SIZE (32 * KIB)
-#define SHORT_DIGEST_LENGTH 12
 
 struct builder {
     struct revision *revision;
@@ -204,8 +203,13 @@ struct error *builder_add_rendered(struct builder *builder, struct item place, c
     builder->file = place.file;
     builder->phase = place.phase;
 
+    size_t bytes_before = builder->bytes;
     struct error *error = add(builder, object, place.line);
+
     builder->phase = 0;
+    builder->budget -= MIN(builder->bytes - bytes_before, builder->budget);
+    if (!error && builder->budget == 0)
+        error = payload_too_large();
     if (!error)
         return NULL;
 

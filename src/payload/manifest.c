@@ -123,6 +123,8 @@ static struct error *read_json_documents(struct reading *reading)
                 return NULL;
             continue;
         }
+        if (!text_is_utf8(start, used))
+            return at_line(error_new("the JSON that starts here is not in UTF-8"), reading->line);
         if (used >= *reading->budget)
             return exhaust(reading->budget);
         *reading->budget -= used;

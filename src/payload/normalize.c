@@ -42,7 +42,7 @@ static struct error *check_name(const cJSON *object)
     if (!json_get(object, "metadata.name") && json_get(object, "metadata.generateName"))
         return error_new("metadata.generateName cannot be applied twice: give it a name");
     TRY(require_text(object, "metadata.name"));
-    if (strlen(name) > NAME_LIMIT || strpbrk(name, "/%") ||
+    if (strlen(name) > NAME_LIMIT || strpbrk(name, "/%") || !text_is_utf8(name, strlen(name)) ||
         text_is_one_of(name, CHOICES(".", "..")))
         return error_new("metadata.name is no valid name");
     return NULL;

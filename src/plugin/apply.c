@@ -72,7 +72,7 @@ static cJSON *source_of(const struct upload *upload)
     return source;
 }
 
-static struct error *create_stack(const struct upload *upload, cJSON *document, cJSON **stack)
+static struct error *create_stack(const struct upload *upload, cJSON *document)
 {
     const struct session *session = upload->session;
     OWNED(free) char *path = resource_path(&resource_stacks, session->namespace, NULL);
@@ -84,7 +84,7 @@ static struct error *create_stack(const struct upload *upload, cJSON *document, 
     pointer_set(spec, "/actions/0/source", source_of(upload));
     follow_ask(json_ensure_object(json_member(document, "metadata"), "annotations"), false);
     request_set_body(request, MEDIA_JSON, document);
-    return client_run(session->client, request, stack);
+    return client_run(session->client, request, NULL);
 }
 
 static struct error *switch_source(void *context, const cJSON *latest, cJSON *patch)
@@ -137,6 +137,10 @@ static struct error *tidy_secret(const struct upload *upload, const cJSON *secre
     timestamp_parse(json_string(secret, "metadata.creationTimestamp"), &created_ms);
     if (text_starts_with(name, upload->name))
         return client_run(upload->session->client, tie_to(path, stack), NULL);
+    if (!text_equal(json_string(cJSON_GetArrayItem(json_get(stack, "spec.actions"), 0),
+                                "source.secret.name"),
+                    upload->name))
+        return NULL; /* another apply has come since, and may have gone back to this one */
     if ((upload->replaced && text_starts_with(name, upload->replaced)) ||
         clock_wall_ms() - created_ms > LEFTOVER_AGE_MS)
         return client_run(upload->session->client, request_new("DELETE", path, DETAIL_METADATA),
@@ -144,14 +148,16 @@ static struct error *tidy_secret(const struct upload *upload, const cJSON *secre
     return NULL;
 }
 
-static struct error *tidy_secrets(const struct upload *upload, const cJSON *stack)
+static struct error *tidy_secrets(const struct upload *upload)
 {
+    OWNED(cJSON_Delete) cJSON *stack = NULL;
     OWNED(free) char *path = resource_path(&resource_secrets, upload->session->namespace, NULL);
     OWNED(free) char *selector = text_format(LABEL_SOURCE_OF "=%s", upload->session->name);
     OWNED(cJSON_Delete) cJSON *secrets = NULL;
     const cJSON *secret = NULL;
 
     TRY(client_list(upload->session->client, path, selector, DETAIL_METADATA_LIST, &secrets));
+    TRY(session_get(upload->session, &stack));
     cJSON_ArrayForEach (secret, secrets)
         TRY(tidy_secret(upload, secret, stack));
     return NULL;
@@ -161,17 +167,16 @@ static struct error *upload_and_switch(struct upload *upload, struct view *view)
 {
     struct session *session = upload->session;
     OWNED(free) char *path = session_path(session);
-    OWNED(cJSON_Delete) cJSON *stack = NULL;
 
     for (size_t part = 0; part < upload->parts; part++)
         TRY(error_wrap(store_part(upload, part), "cannot store the files"));
     TRY(session_explain(session, view->exists ? client_update(session->client, path, DETAIL_FULL,
-                                                              switch_source, upload, &stack)
-                                              : create_stack(upload, view->document, &stack)));
+                                                              switch_source, upload, NULL)
+                                              : create_stack(upload, view->document)));
     screen_line(PLAIN, "%s: %s from %s", session->name, view->exists ? "updated" : "created",
                 upload->bundle->label);
 
-    OWNED(error_free) struct error *untidy = tidy_secrets(upload, stack);
+    OWNED(error_free) struct error *untidy = tidy_secrets(upload);
     if (untidy)
         screen_complain("warning: cannot clear away old Secrets: %s", untidy->message);
     return NULL;

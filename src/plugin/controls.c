@@ -3,13 +3,13 @@
 
 #include "evenkeel/base/pointer.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/payload/revision.h"
 #include "evenkeel/plugin/screen.h"
+#include "evenkeel/stack/ledger.h"
 #include "evenkeel/stack/spec.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-#define SHORT_DIGEST 12
 
 static const char *hex_of(const char *digest)
 {
@@ -77,6 +77,18 @@ static struct error *choose_entry(const cJSON *stack, const char *wish, const cJ
                 : error_new("there is no earlier Completed revision");
 }
 
+static bool is_stored(const cJSON *stack, const char *digest)
+{
+    OWNED(map_done) struct map newest = {0};
+    const cJSON *entry = NULL;
+
+    cJSON_ArrayForEach (entry, json_get(stack, "status.history"))
+        if (text_equal(json_string(entry, "state"), "Completed") &&
+            map_count(&newest) < COMPLETED_REVISIONS_KEPT)
+            map_slot(&newest, text_or(json_string(entry, "digest"), ""));
+    return map_has(&newest, digest) || text_equal(digest, json_string(stack, "spec.pinnedDigest"));
+}
+
 struct error *run_rollback(struct session *session)
 {
     OWNED(cJSON_Delete) cJSON *stack = NULL;
@@ -84,10 +96,13 @@ struct error *run_rollback(struct session *session)
 
     TRY(session_get(session, &stack));
     TRY(choose_entry(stack, text_or(session->wishes.to, NULL), &entry));
+    if (!is_stored(stack, text_or(json_string(entry, "digest"), "")))
+        return error_new("%s is not stored any more: only the last %d Completed revisions are",
+                         text_or(json_string(entry, "version"), ""), COMPLETED_REVISIONS_KEPT);
     TRY(set_field(session, "/spec/pinnedDigest",
                   cJSON_Duplicate(json_member(entry, "digest"), false)));
     screen_line(PLAIN, "%s is pinned to %s (%.*s) until you unpin or apply", session->name,
-                text_or(json_string(entry, "version"), ""), SHORT_DIGEST,
+                text_or(json_string(entry, "version"), ""), SHORT_DIGEST_LENGTH,
                 hex_of(json_string(entry, "digest")));
     return NULL;
 }

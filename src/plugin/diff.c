@@ -113,7 +113,8 @@ static struct error *compare_wanted(struct comparison *comparison, const struct 
 
     trial->seen = seen;
     trial->compares = trial->keeps_answer = true;
-    trial->may_replace = item->replace || seen->replace || kind_is(item->rules, KIND_RUN_ONCE);
+    trial->may_replace =
+        kind_is(item->rules, KIND_RUN_ONCE) || fate_may_replace(&view->stack.model, item, seen);
     spec_ignored_paths(view->stack.model.spec, item->key, &trial->ignored);
     list_add(&one, trial);
     operations_run(stack_account(&view->stack), &one);
@@ -135,7 +136,7 @@ static struct error *compare_unwanted(struct comparison *comparison, const struc
 
     if (!seen || seen->held || !text_equal(seen->owner, comparison->view->stack.owner))
         return NULL;
-    if (!fate_would_prune(look->key, seen)) {
+    if (!fate_would_prune(&comparison->view->stack.model, look->key, seen)) {
         note(comparison, look->key, "would be kept, and no longer be managed");
         return NULL;
     }

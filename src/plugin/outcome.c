@@ -44,6 +44,19 @@ static bool is_old_failure(const cJSON *object, const cJSON *before)
            json_integer(now, "attempts", 0) == json_integer(then, "attempts", 0);
 }
 
+static bool is_suspended(const cJSON *object)
+{
+    return json_bool(object, "spec.suspend", false) ||
+           json_bool(object, "spec.template.suspend", false);
+}
+
+/* No attempt is under way, so none will fail. */
+static bool cannot_repair(const cJSON *object)
+{
+    return text_equal(json_string(object, "status.mode"), "Reconciling") &&
+           text_is_one_of(reason_of(object), CHOICES("Forbidden", "NotOwned"));
+}
+
 enum progress progress_of(const cJSON *object, const cJSON *before)
 {
     const cJSON *status = json_member(object, "status");
@@ -64,7 +77,7 @@ enum progress progress_of(const cJSON *object, const cJSON *before)
                           json_string(status, "desired.digest"))
                    ? PROGRESS_UNDER_WAY
                    : PROGRESS_AWAITS_APPROVAL;
-    if (json_bool(object, "spec.suspend", false) && !text_equal(reason, REASON_RESOLVING))
+    if ((is_suspended(object) && !text_equal(reason, REASON_RESOLVING)) || cannot_repair(object))
         return PROGRESS_FAILED;
     if (text_starts_with(reason, "Invalid") || text_starts_with(reason, "State") ||
         text_is_one_of(reason, CHOICES("SourceFailed", "PreflightFailed", "Halted", "NoClusters",

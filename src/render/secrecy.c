@@ -3,6 +3,8 @@
 #include "evenkeel/base/codec.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/yaml.h"
+#include "evenkeel/payload/key.h"
+#include "evenkeel/payload/kinds.h"
 #include "evenkeel/payload/manifest.h"
 
 #include <string.h>
@@ -60,8 +62,11 @@ void secrecy_note_objects(struct list *secrets, const struct objects *objects)
 {
     LIST_FOREACH (struct rendered, rendered, &objects->all) {
         OWNED(cJSON_Delete) cJSON *object = rendered_object(rendered);
+        OWNED(free)
+        char *key = key_for(text_or(json_string(object, "apiVersion"), "v1"),
+                            text_or(json_string(object, "kind"), ""), NULL, "");
 
-        if (text_equal(json_string(object, "kind"), "Secret")) {
+        if (kind_is(kind_rules_for(key), KIND_SECRET)) {
             note_scalars(secrets, json_member(object, "data"));
             note_scalars(secrets, json_member(object, "stringData"));
         }

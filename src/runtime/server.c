@@ -4,7 +4,6 @@
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/thread.h"
 #include "evenkeel/base/websockets.h"
-#include "evenkeel/payload/health.h"
 
 #include <errno.h>
 #include <libwebsockets.h>

@@ -8,7 +8,6 @@
 #include "evenkeel/payload/key.h"
 #include "evenkeel/payload/marks.h"
 #include "evenkeel/payload/normalize.h"
-#include "evenkeel/payload/weight.h"
 
 struct feed {
     struct stack *stack;
@@ -187,20 +186,6 @@ static struct error *add_source(struct feed *feed)
     if (seen == 0 && json_member(source->action, "source") &&
         !json_member(source->summary, "shares") && !feed->stack->model.spec->allow_empty)
         return error_new("its source holds no objects (set allowEmpty if that is meant)");
-    return NULL;
-}
-
-struct error *sources_weigh(const struct list *sources)
-{
-    size_t weight = 0;
-
-    LIST_FOREACH (struct source, source, sources) {
-        if (source_needs_rendering(source))
-            continue;
-        LIST_FOREACH (struct source_file, file, &source->files)
-            TRY(error_wrap(manifest_weigh(&file->bytes, &weight), "action %s: %s", source->name,
-                           file->place));
-    }
     return NULL;
 }
 

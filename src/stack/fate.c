@@ -126,8 +126,21 @@ bool fate_is_depended_on(struct model *model, const struct revision *wanted, con
     return text_equal(key, home) || text_equal(key_name(key), STACK_DEFINITION);
 }
 
-bool fate_would_prune(const char *key, const struct observation *live)
+bool fate_may_replace(const struct model *model, const struct item *wanted,
+                      const struct observation *live)
 {
-    return live->prune == PRUNE_ALLOWED ||
-           (live->prune == PRUNE_UNSAID && !kind_is(kind_rules_for(key), KIND_PROTECTED));
+    const struct item *standing = revision_find(model_completed(model), wanted->key);
+
+    if (kind_is(wanted->rules, KIND_PROTECTED) || (live && live->prune == PRUNE_FORBIDDEN))
+        return false;
+
+    /* The live object's wish counts unless it is only the one that `wanted` is taking back. */
+    return wanted->replace || (live && live->replace && !(standing && standing->replace));
+}
+
+bool fate_would_prune(const struct model *model, const char *key, const struct observation *live)
+{
+    const struct inventory_entry *entry = ledger_find(model->ledger, key);
+
+    return entry && may_be_deleted(model, live, entry, kind_rules_for(key));
 }

@@ -6,6 +6,7 @@
 struct box {
     struct mail mail;
     struct map sources;
+    bool busy;
 };
 
 struct inbox {
@@ -92,7 +93,7 @@ static struct box *post(struct inbox *inbox, const char *owner, unsigned news)
     return box;
 }
 
-void inbox_post_change(struct inbox *inbox, const char *owner, const char *key)
+void inbox_post_change(struct inbox *inbox, const char *owner, const char *key, bool may_be_drift)
 {
     LOCK(&inbox->mutex);
     struct box *box = knock(inbox, owner);
@@ -101,6 +102,19 @@ void inbox_post_change(struct inbox *inbox, const char *owner, const char *key)
         map_slot(&box->mail.changed, key);
     else if (box)
         box->mail.needs_full_pass = true;
+
+    /* After a restart, the Stack may not even have had a first pass. */
+    if (may_be_drift && !(box && box->busy))
+        workqueue_add_urgent(inbox->queue, owner);
+}
+
+void inbox_set_busy(struct inbox *inbox, const char *owner, bool busy)
+{
+    LOCK(&inbox->mutex);
+    struct box *box = map_get(&inbox->boxes, owner);
+
+    if (box)
+        box->busy = busy;
 }
 
 void inbox_post(struct inbox *inbox, const char *owner, unsigned news)

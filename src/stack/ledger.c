@@ -5,8 +5,6 @@
 
 #include <inttypes.h>
 
-#define COMPLETED_REVISIONS_KEPT 3
-
 struct ledger *ledger_new(void)
 {
     return xcalloc(1, sizeof(struct ledger));
@@ -78,7 +76,8 @@ void ledger_note_job_success(struct ledger *ledger, uint64_t run, bool tentative
     result->tentative = tentative;
 }
 
-bool ledger_retains(const struct ledger *ledger, const char *digest)
+/* Whether a protected object is kept as that revision made it. */
+static bool retains(const struct ledger *ledger, const char *digest)
 {
     MAP_FOREACH (slot, &ledger->inventory) {
         const struct inventory_entry *entry = slot->value;
@@ -106,8 +105,7 @@ void ledger_drop_old_revisions(struct ledger *ledger, const char *pinned)
     MAP_FOREACH (slot, &ledger->revisions) {
         if (is_recently_completed(ledger, slot->value) || text_equal(slot->key, pinned) ||
             text_equal(slot->key, ledger->desired.text) ||
-            (newest && text_equal(slot->key, newest->digest.text)) ||
-            ledger_retains(ledger, slot->key))
+            (newest && text_equal(slot->key, newest->digest.text)) || retains(ledger, slot->key))
             continue;
         free(map_remove(&ledger->revisions, slot->key));
         ledger->dirty = true;

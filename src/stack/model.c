@@ -33,6 +33,12 @@ const struct revision *model_keep_revision(struct model *model, struct revision 
     return revision;
 }
 
+void model_desire(struct model *model, const struct revision *revision)
+{
+    model->desired = revision;
+    obstacle_set(&model->unresolved, NULL, NULL);
+}
+
 const struct revision *model_revision(const struct model *model, const char *digest)
 {
     return digest ? map_get(&model->revisions, digest) : NULL;

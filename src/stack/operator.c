@@ -63,12 +63,9 @@ static void object_changed(void *context, const char *location, const void *summ
     OWNED(free) char *key = text_format("%s/%s/%s", group, after->resource->kind, location);
     if (after->finished)
         inbox_post_job_ending(inbox, key, after);
-    inbox_post_change(inbox, after->owner, key);
-
-    /* It may be drift. After a restart, its Stack may not even have had a first pass. */
-    if (before && (gone || before->fingerprint != after->fingerprint) &&
-        is_a_stack(context, after->owner))
-        workqueue_add_urgent(((struct stack_operator *)context)->queue, after->owner);
+    inbox_post_change(inbox, after->owner, key,
+                      before && (gone || before->fingerprint != after->fingerprint) &&
+                          is_a_stack(context, after->owner));
     if (before && !text_equal(before->owner, after->owner))
         inbox_post(inbox, before->owner, NEWS_OBJECTS);
 }

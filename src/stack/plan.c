@@ -212,9 +212,12 @@ void decide_for(struct model *model, const struct map *keys, struct plan *plan)
     struct planner planner = start_over(model, plan);
 
     planner.verifications = VERIFICATIONS_PER_PASS; /* those are for a full pass */
-    MAP_FOREACH (key, keys)
-        if (revision_find(planner.completed, key->key))
-            plan_standing(&planner, key->key, INTENT_RESTORE);
+    MAP_FOREACH (key, keys) {
+        const struct item *item = revision_find(planner.completed, key->key);
+
+        if (item && plan_standing(&planner, key->key, INTENT_RESTORE).verdict != VERDICT_HEALTHY)
+            forget_checks(model, planner.completed, item->action);
+    }
     cut_to_batch(model, plan);
 }
 

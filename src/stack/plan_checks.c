@@ -54,23 +54,28 @@ static struct action_result trouble_of(const struct model *model, const cJSON *c
     };
 }
 
+void forget_checks(struct model *model, const struct revision *revision, size_t action)
+{
+    size_t count = (size_t)cJSON_GetArraySize(revision->actions.at[action].checks);
+
+    for (size_t index = 0; index < count; index++)
+        polls_forget(&model->polls, action, index);
+}
+
 bool plan_checks(struct planner *planner, size_t action, struct action_result *result)
 {
     struct model *model = planner->model;
     const struct revision *aim = planner->plan->aim;
-    bool their_turn = result->status == TRUTH_TRUE;
     const cJSON *check = NULL;
     size_t index = 0;
     bool queued = false;
 
     polls_aim_at(&model->polls, &aim->digest, model->ledger->attempt);
+    if (result->status != TRUTH_TRUE) {
+        forget_checks(model, aim, action);
+        return false;
+    }
     cJSON_ArrayForEach (check, aim->actions.at[action].checks) {
-        /* What was found before the objects were in place is about something else. */
-        if (!their_turn) {
-            polls_forget(&model->polls, action, index++);
-            continue;
-        }
-
         struct poll *poll = polls_at(&model->polls, action, index++);
         queued |= poll_when_due(planner, poll, check);
 

@@ -5,6 +5,7 @@
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/key.h"
+#include "evenkeel/stack/fate.h"
 
 /* A new right or schema takes a moment to reach every part of the API server. */
 #define REFUSAL_PATIENCE_MS (1500)
@@ -80,8 +81,7 @@ struct finding plan_write(struct planner *planner, enum verb verb, const struct 
         purpose = PURPOSE_ROLL_OUT;
 
     planner_add(planner, verb, purpose, goal)->may_replace =
-        !kind_is(goal->item->rules, KIND_PROTECTED) &&
-        (goal->item->replace || (live && live->replace));
+        fate_may_replace(planner->model, goal->item, live);
     return under_way(planner, goal);
 }
 
@@ -280,12 +280,16 @@ static struct finding plan_by_sight(struct planner *planner, const struct goal *
 {
     const struct kind_view *kind = goal->object->kind;
     bool is_job = kind_is(goal->item->rules, KIND_RUN_ONCE);
+    bool has_run = is_job && ledger_job_succeeded(planner->model->ledger,
+                                                  job_run_of(goal->revision, goal->item));
 
     if (goal->item->repeated)
         return (struct finding){VERDICT_FAILED, "InvalidPayload", "it is in the payload twice",
                                 .cites_place = true};
-    if (is_job &&
-        ledger_job_succeeded(planner->model->ledger, job_run_of(goal->revision, goal->item)))
+    if (is_job && (has_run || goal->intent != INTENT_ROLL_OUT) && goal->object->live &&
+        goal->object->live->held)
+        list_add(&planner->plan->held, (void *)goal->object->key);
+    if (has_run)
         return FOUND_HEALTHY;
     if (kind->sight == SIGHT_UNSERVED)
         return plan_unserved(goal);

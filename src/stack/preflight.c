@@ -6,6 +6,7 @@
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
+#include "evenkeel/stack/fate.h"
 
 #define MESSAGE_LIMIT 600
 
@@ -31,6 +32,7 @@ static void start_round(struct model *model)
 static void settle(struct planner *planner, struct tracked *object, struct error *objection)
 {
     object->tried_round = planner->model->preflight.round;
+    object->would_be_replaced = false;
     error_replace(&object->objection, objection);
 }
 
@@ -53,8 +55,7 @@ static void dry_run(struct planner *planner, const struct goal *goal)
     const struct observation *live = goal->object->live;
 
     planner_add(planner, VERB_DRY_RUN, PURPOSE_PREFLIGHT, goal)->may_replace =
-        !kind_is(item->rules, KIND_PROTECTED) &&
-        (item->replace || (live && live->replace) || kind_is(item->rules, KIND_RUN_ONCE));
+        kind_is(item->rules, KIND_RUN_ONCE) || fate_may_replace(planner->model, item, live);
 }
 
 /* Either settles the object for this round, or plans the step that gets closer to that. */
@@ -104,12 +105,17 @@ static bool try_all(struct planner *planner)
     return all_settled;
 }
 
-static char *describe(const struct model *model, const struct item *item, const struct error *error)
+static char *describe(struct model *model, const struct item *item, const struct error *error)
 {
+    const struct observation *live = model_object(model, item->key)->live;
     OWNED(free) char *label = model_label(model, item->key);
     OWNED(free) char *place = item_place(item);
     OWNED(free) char *detail = text_one_line(error->message, MESSAGE_LIMIT);
 
+    if (api_is_immutable(error) && live && live->prune == PRUNE_FORBIDDEN)
+        return text_format(
+            "%s: %s (%s; its evenkeel.dev/prune annotation keeps it from being replaced)", label,
+            detail, place);
     if (api_is_immutable(error) && !kind_is(item->rules, KIND_PROTECTED))
         return text_format("%s: %s (%s; annotate it evenkeel.dev/replace: \"true\" to have it "
                            "deleted and created)",

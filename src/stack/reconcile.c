@@ -4,6 +4,7 @@
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
+#include "evenkeel/stack/planner.h"
 
 /* The queue's own delays grow to many minutes, which is too long to leave drift after an outage. */
 #define LONGEST_RETRY_MS (15 * SECOND_MS)
@@ -39,6 +40,9 @@ static void renew_interval(struct stack *stack, const struct stack_spec *old)
 
     if (!all_are_due && model->now_ms < stack->interval_ms + spec->interval_ms)
         return;
+
+    if (all_are_due)
+        preflight_reset(model); /* its refusal was about another account, or other settings */
 
     /* A round that outlasts its interval goes on, or the last objects would never have a turn. */
     if (all_are_due || !stack->verifying)
@@ -246,6 +250,7 @@ static struct error *run_pass(struct stack *stack, cJSON *document, int64_t *com
     if (!plan_is_busy(&plan))
         TRY(audit_state(stack));
     stack_start_checks(stack, &plan);
+    inbox_set_busy(stack->services->inbox, stack->owner, plan_is_busy(&plan));
     TRY(stack_execute(stack, &plan));
     TRY(stack_report(stack, &plan));
     *come_back_ms = next_pass_ms(stack, &plan);

@@ -32,6 +32,7 @@ static void record_objection(struct model *model, struct tracked *object, struct
 {
     object->tried_round = model->preflight.round;
     object->needs_look_up = false;
+    object->would_be_replaced = outcome->replaceable;
     error_replace(&object->objection, outcome->replaceable ? NULL : TAKE(outcome->error));
 }
 

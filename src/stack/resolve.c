@@ -1,36 +1,14 @@
 /* From a Stack's spec and sources to its desired revision. Jobs run in the background, and the end
  * of each brings the Stack back here, to go through it all again with one more result at hand. */
-#include "evenkeel/stack/stack.h"
+#include "evenkeel/stack/resolution.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
 
-#include <stdatomic.h>
 #include <string.h>
-
-#define FIRST_RETRY_MS SECOND_MS
-#define LONGEST_RETRY_MS (2 * MINUTE_MS)
-
-/* Stacks that are made together may share a fetch that began just before them. */
-#define NEWCOMER_LEEWAY_MS SECOND_MS
-
-/* The same at an interval, as a part of it. */
-#define INTERVAL_LEEWAY_DIVISOR 10
-
-#define LARGE_PAYLOAD (16 * MIB)
-#define TURN_RETRY_MS SECOND_MS
 
 /* Makes the next request a new one. */
 #define SOME_OTHER_REQUEST 1
-
-struct resolution {
-    struct stack *stack;
-    const cJSON *actions; /* lent from the Stack */
-    struct list sources;  /* one per action */
-    cJSON *summaries;     /* the revision's `sources` */
-    bool is_new_request;
-    const char *awaited; /* the first action whose source is not at hand, or NULL */
-};
 
 /* Takes over `error`. */
 static void set_unresolved(struct model *model, const char *reason, struct error *error)
@@ -40,12 +18,6 @@ static void set_unresolved(struct model *model, const char *reason, struct error
     model->desired = NULL;
     obstacle_set(&model->unresolved, reason, TAKE(error->message));
     error_free(error);
-}
-
-static void set_desired(struct model *model, const struct revision *revision)
-{
-    model->desired = revision;
-    obstacle_set(&model->unresolved, NULL, NULL);
 }
 
 static struct error *read_sources(struct resolution *resolution)
@@ -76,38 +48,6 @@ static struct digest digest_of_wishes(const struct resolution *resolution)
     LIST_FOREACH (struct source, source, &resolution->sources)
         buffer_printf(&all, " %s", source_digest_of_all(source).text);
     return digest_of(all.data, all.length);
-}
-
-/* Says how recent a fetch has to be. Whoever has just changed something expects it to be seen. */
-static void set_freshness(struct resolution *resolution, const struct digest *wishes)
-{
-    struct stack *stack = resolution->stack;
-    struct resolver *resolver = &stack->resolver;
-    const struct stack_spec *spec = stack->model.spec;
-    int64_t now_ms = stack->model.now_ms;
-    OWNED(free)
-    char *text =
-        text_format("%s %d %s", wishes->text, spec->suspend, text_or(spec->reconcile_request, ""));
-    uint64_t request = hash_of_text(text);
-    uint64_t refresh = hash_of_text(text_or(spec->refresh_request, ""));
-    bool is_urgent = request != resolver->request || refresh != resolver->refresh;
-
-    resolution->is_new_request = request != resolver->request;
-    if (is_urgent) {
-        resolver->not_before_ms =
-            resolver->request == 0 && !spec->refresh_request ? now_ms - NEWCOMER_LEEWAY_MS : now_ms;
-        resolver->failures = 0;
-    } else if (resolver->retry_ms != 0 && now_ms >= resolver->retry_ms) {
-        resolver->not_before_ms = MAX(resolver->not_before_ms, resolver->failed_ms);
-    } else if (resolver->interval_ms != stack->interval_ms && !resolver->waiting) {
-        resolver->not_before_ms =
-            MAX(resolver->not_before_ms, now_ms - spec->interval_ms / INTERVAL_LEEWAY_DIVISOR);
-    }
-    if (is_urgent || now_ms >= resolver->retry_ms)
-        resolver->retry_ms = 0;
-    resolver->request = request;
-    resolver->refresh = refresh;
-    resolver->interval_ms = stack->interval_ms;
 }
 
 static void summarize(struct resolution *resolution, struct source *source)
@@ -199,63 +139,6 @@ static struct error *render_sources(struct resolution *resolution, const char *w
     return NULL;
 }
 
-static void keep_revision(struct model *model, struct revision *revision)
-{
-    const struct revision *twin = model_revision(model, revision->digest.text);
-
-    /* The same objects from a new commit: the stored copy has to say which. */
-    if (revision_is_rendered(revision) &&
-        map_has(&model->ledger->revisions, revision->digest.text) &&
-        (!twin || !cJSON_Compare(twin->sources, revision->sources, true)))
-        ledger_keep_revision(model->ledger, revision->digest.text)->blob = (struct blob){0};
-    set_desired(model, model_keep_revision(model, revision));
-}
-
-static struct error *as_refusal(struct error *error)
-{
-    if (error && error->code == 0)
-        error->code = JOB_REFUSED;
-    return error;
-}
-
-static struct error *build_with(struct resolution *resolution, struct builder *builder)
-{
-    struct stack *stack = resolution->stack;
-    struct error *error = stack_assemble(stack, builder, &resolution->sources);
-
-    if (!error)
-        keep_revision(&stack->model, builder_finish(builder, TAKE(resolution->summaries)));
-    return as_refusal(error);
-}
-
-/* A few kilobytes can unpack to a gigabyte of memory before a limit stops them. So large payloads
- * take turns, and wait for theirs outside the workers. */
-static struct error *build(struct resolution *resolution, struct builder *builder)
-{
-    static atomic_flag turn_is_taken = ATOMIC_FLAG_INIT;
-    const struct stack_spec *spec = resolution->stack->model.spec;
-    struct resolver *resolver = &resolution->stack->resolver;
-    OWNED(builder_free) struct builder *unlimited = NULL;
-
-    builder_limit_reading(builder, LARGE_PAYLOAD);
-
-    OWNED(error_free) struct error *error = build_with(resolution, builder);
-    if (!error || !builder_has_read_its_limit(builder))
-        return TAKE(error);
-    TRY(builder_new(spec->version, resolution->actions, spec->target_namespace, &unlimited));
-    if (atomic_flag_test_and_set(&turn_is_taken)) {
-        resolution->awaited = json_string(resolution->actions->child, "name");
-        resolver->input = (struct digest){0};
-        resolver->retry_ms = clock_steady_ms() + jitter_ms(TURN_RETRY_MS);
-        return NULL;
-    }
-    error_replace(&error, as_refusal(sources_weigh(&resolution->sources)));
-    if (!error)
-        error = build_with(resolution, unlimited);
-    atomic_flag_clear(&turn_is_taken);
-    return TAKE(error);
-}
-
 static struct error *resolve_sources(struct resolution *resolution, struct builder *builder)
 {
     struct resolver *resolver = &resolution->stack->resolver;
@@ -269,7 +152,7 @@ static struct error *resolve_sources(struct resolution *resolution, struct build
     }
 
     struct digest wishes = digest_of_wishes(resolution);
-    set_freshness(resolution, &wishes);
+    resolution_set_freshness(resolution, &wishes);
     TRY(fetch_sources(resolution));
     if (resolution->awaited)
         return NULL;
@@ -287,29 +170,7 @@ static struct error *resolve_sources(struct resolution *resolution, struct build
     if (!error && resolution->awaited)
         return NULL;
     resolver->input = input;
-    return error ? error : build(resolution, builder);
-}
-
-/* What a server has sent may be an error page, so it is downloaded anew. What the cluster holds is
- * watched, and there is no need to try it again. */
-static void schedule_retry(const struct resolution *resolution, const struct error *error)
-{
-    const struct stack *stack = resolution->stack;
-    struct resolver *resolver = &resolution->stack->resolver;
-    bool may_pass = error->code != JOB_REFUSED && !api_is_not_found(error);
-
-    LIST_FOREACH (struct source, source, &resolution->sources) {
-        if (source->download && error->code == JOB_REFUSED)
-            depot_distrust(stack->services->depot, source->fetch_key);
-        may_pass |= source->download != NULL;
-    }
-    if (resolver->retry_ms != 0)
-        return;
-    resolver->failed_ms = stack->model.now_ms;
-    resolver->retry_ms =
-        may_pass ? resolver->failed_ms +
-                       backoff_ms(FIRST_RETRY_MS, resolver->failures++, LONGEST_RETRY_MS)
-                 : NEVER_MS;
+    return error ? error : resolution_build(resolution, builder);
 }
 
 /* After a restart, a Stack that is at rest is to stay so while its sources are looked at again. */
@@ -355,7 +216,7 @@ static struct error *conclude(const struct resolution *resolution, struct error 
         return error; /* no answer is no reason to think that the source has changed */
     }
     if (error) {
-        schedule_retry(resolution, error);
+        resolution_schedule_retry(resolution, error);
         if (error->code != JOB_REFUSED)
             stack->resolver.input = (struct digest){0};
         set_unresolved(&stack->model,
@@ -376,7 +237,7 @@ static struct error *resolve_pin(struct stack *stack)
 
     TRY(store_load_revision(stack->services->client, model, digest));
     if (model_revision(model, digest) && map_has(&model->ledger->revisions, digest))
-        set_desired(model, model_revision(model, digest));
+        model_desire(model, model_revision(model, digest));
     else
         set_unresolved(model, "InvalidSpec",
                        error_new("pinnedDigest: the revision %s is not stored; the last three "

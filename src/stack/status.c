@@ -78,7 +78,7 @@ static bool would_be_deleted(struct model *model, const char *key)
 {
     const struct observation *live = model_object(model, key)->live;
 
-    return live && !live->held && fate_would_prune(key, live);
+    return live && fate_would_prune(model, key, live);
 }
 
 static void add_plan(cJSON *status, struct model *model)
@@ -94,8 +94,11 @@ static void add_plan(cJSON *status, struct model *model)
         const struct inventory_entry *entry = ledger_find(model->ledger, item->key);
         const struct observation *live = model_object(model, item->key)->live;
         bool same = standing && standing->hash == item->hash && !item->every_revision;
+        bool replaced = model_object(model, item->key)->would_be_replaced;
 
-        if (!live && !(same && kind_is(item->rules, KIND_RUN_ONCE)))
+        if (replaced)
+            tally_object(model, delete, item->key);
+        if (replaced || (!live && !(same && kind_is(item->rules, KIND_RUN_ONCE))))
             tally_object(model, create, item->key);
         else if (live && !live->held && (!same || !entry || entry->changed_by))
             tally_object(model, change, item->key);

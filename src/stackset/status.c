@@ -100,7 +100,9 @@ static struct statement readiness(const struct stack_set *set, const struct roll
                    set->selected.count == 1 ? " is" : "s are");
 
     const char *reason = first->standing == STANDING_UNHEALTHY ? "MemberNotReady" : "RollingOut";
-    if (first->standing == STANDING_INVALID || first->standing == STANDING_UNREACHABLE)
+    if (first->standing == STANDING_INVALID || first->standing == STANDING_UNREACHABLE ||
+        text_is_one_of(member_reason(first),
+                       CHOICES("SourceFailed", "InvalidPayload", "InvalidSpec")))
         reason = member_reason(first);
     return say(false, reason, "%s: %s", first->cluster, member_message(first));
 }

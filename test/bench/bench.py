@@ -49,7 +49,8 @@ class Report:
                 f'<rect x="100" y="{top}" width="{width:.0f}" height="22" fill="{colour}"/>'
             )
             shapes.append(f'<text x="{width + 108:.0f}" y="{top + 16}">{seconds:.2f}</text>')
-        head = '<svg xmlns="http://www.w3.org/2000/svg" width="600" height="170" font-family="sans-serif">'
+        head = '<svg xmlns="http://www.w3.org/2000/svg" width="600" height="170"'
+        head += ' font-family="sans-serif">'
         return "\n".join([head, *shapes, "</svg>\n"])
 
     def write_docs(self):

@@ -151,3 +151,13 @@ def test_the_schema_refuses_what_it_can(ns):
     for wrong in ({"name": "empty"}, gate({}), gate({**on("Pod", "a"), **exec_check("a", "b")})):
         with pytest.raises(ApiError, match="422"):
             Stack(ns).apply(wrong)
+
+
+def test_a_check_is_made_again_when_its_object_has_been_repaired(ns, stack):
+    check = on("ConfigMap", "a", path="/data/filled", equals="yes")
+    stack.apply(action("main", config_map("a"), checks=[check])).because("CheckFailed")
+    ns.patch("ConfigMap", "a", {"data": {"filled": "yes"}})
+    stack.ready()
+
+    ns.delete("ConfigMap", "a")
+    stack.because("CheckFailed", "/data/filled")

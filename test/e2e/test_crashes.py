@@ -1,5 +1,5 @@
-"""The operator is killed at each of its writes in turn, and the end has to be that of a run in which
-it was not. `--every-crash` tries every write, and otherwise `--seed` picks a few."""
+"""The operator is killed at each of its writes in turn, and the end has to be that of a run in
+which it was not. `--every-crash` tries every write, and otherwise `--seed` picks a few."""
 
 import base64
 import gzip

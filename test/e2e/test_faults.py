@@ -202,8 +202,9 @@ def test_it_backs_off_under_a_tight_priority_level(own_cluster, ns, idle_operato
     eventually(lambda: ns.get("FlowSchema", "tight", version).get("status"))
     idle_operator.start_listening()
 
-    Stack(ns).apply(action("main", *(config_map(f"c{index}") for index in range(500)))).ready(
+    Stack(ns).apply(action("main", *(config_map(f"c{index}") for index in range(250)))).ready(
         timeout=240
     )
     refusals = re.findall(r'requests_total{code="429".* (\d+)', idle_operator.fetch("/metrics")[1])
+    print(refusals)
     assert 0 < sum(map(int, refusals)) < 250

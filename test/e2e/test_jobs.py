@@ -125,3 +125,10 @@ def test_an_existing_job_is_adopted_if_it_is_the_same_and_replaced_if_not(ns, st
 
     stack.install(job("same"), job("other", "succeeds:2"))
     assert (pods.runs_of("same"), pods.runs_of("other")) == (1, 2)
+
+
+def test_a_held_job_is_listed(ns, stack, pods):
+    stack.install(job("done"))
+
+    ns.annotate("Job", "done", "evenkeel.dev/hold", "true")
+    stack.until(lambda status: status["drift"].get("held", {}).get("objects") == ["Job/done"])

@@ -430,3 +430,29 @@ def test_a_dist_archive_installs_programs_that_work_outside_the_checkout(
     assert (
         ns.get("ConfigMap", "a") and (tmp_path / "usr/share/man/man1/kubectl-evenkeel.1").exists()
     )
+
+
+def test_rollback_refuses_a_revision_that_is_not_stored_any_more(stack, plugin):
+    for version in "1234":
+        stack.install(config_map("a"), version=version)
+
+    oldest = stack.status["history"][-1]["digest"]
+    assert "not stored any more" in plugin("rollback", "app", "--to", oldest, code=1)
+    assert "pinnedDigest" not in stack.get()["spec"]
+
+
+def test_wait_ends_at_a_repair_that_is_refused(ns, stack, plugin):
+    stack.install(config_map("a"))
+    stack.set(serviceAccountName="default")
+    ns.delete("ConfigMap", "a")
+    stack.because("Forbidden")
+
+    assert "kubectl create rolebinding" in plugin("wait", "app", code=1)
+
+
+def test_wait_ends_when_the_members_of_a_set_have_no_source(cluster, ns, operator, plugin):
+    _, token = new_tenant(cluster, f"{ns.name}-far")
+    ns.create(kubeconfig_secret("far", kubeconfig(cluster, token), {"role": "edge", "home": "x"}))
+    StackSet(ns, "agent").apply(from_source({"configMap": {"name": "absent"}}))
+
+    assert "ConfigMap absent" in plugin("wait", "stackset/agent", code=1)

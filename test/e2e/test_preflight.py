@@ -169,3 +169,26 @@ def test_approval_is_awaited_for_each_revision(ns, stack):
 
     stack.annotate("approved", status["desired"]["digest"])
     stack.ready("2")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [({"replace": "true"}, {}), ({"prune": "false"}, {"prune": "false", "replace": "true"})],
+    ids=["the wish is taken back", "it is protected"],
+)
+def test_an_object_is_not_replaced_against_the_users_wish(ns, stack, before, after):
+    stack.install(annotated(frozen("1"), **before))
+    uid = ns.uid("ConfigMap", "frozen")
+
+    stack.apply(action("main", annotated(frozen("2"), **after)))
+    stack.because("PreflightFailed", "immutable")
+    assert ns.uid("ConfigMap", "frozen") == uid
+
+
+def test_a_plan_shows_a_replacement_as_a_deletion(stack):
+    stack.install(frozen("1"))
+
+    stack.apply(action("main", annotated(frozen("2"), replace="true")), requireApproval=True)
+    stack.because("AwaitingApproval")
+    plan = stack.status["plan"]
+    assert plan["delete"]["objects"] == plan["create"]["objects"] == ["ConfigMap/frozen"]

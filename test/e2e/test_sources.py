@@ -69,6 +69,10 @@ BAD_SOURCES = {
     "no name": (lambda: "apiVersion: v1\nkind: Pod\n", ["has no metadata.name"]),
     "path in name": (lambda: json.dumps(config_map("../x")), ["no valid name"]),
     "latin-1": (lambda: GOOD.encode() + b"# caf\xe9\n", ["line 7", "UTF-8"]),
+    "latin-1 JSON": (
+        lambda: json.dumps(config_map("a", x="café"), ensure_ascii=False).encode("latin-1"),
+        ["line 1", "UTF-8"],
+    ),
     "twice": (lambda: f"{GOOD}---\n{GOOD.replace('x:', 'z:')}", ["line 8", "also at", "line 1"]),
     "empty": (lambda: "# nothing\n", ["holds no objects", "allowEmpty"]),
     "cut off": (lambda: gzip.compress(GOOD.encode())[:-12], ["damaged or cut off"]),

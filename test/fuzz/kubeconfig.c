@@ -12,9 +12,10 @@ void fuzz(const struct buffer *input)
 
     if (!succeeds(kube_config_of_tenant(input, &config)))
         return;
-    for (const char *const *name = CHOICES("exec", "tokenFile", "client-certificate", "client-key");
-         *name; name++)
-        require(!json_member(config->user, *name), "a tenant names no command and no file");
+    require(!cJSON_IsObject(json_member(config->user, "exec")), "a tenant names no command");
+    for (const char *const *name = CHOICES("tokenFile", "client-certificate", "client-key"); *name;
+         name++)
+        require(text_is_empty(json_member_string(config->user, *name)), "a tenant names no file");
     if (succeeds(endpoint_new(config, &endpoint)))
         succeeds(endpoint_access(endpoint, &access));
     access_done(&access);

@@ -44,3 +44,4 @@ char *text_url_escape(const char *text);
 
 /* The length of the UTF-8 sequence at `text`, whose value goes to `codepoint`; 0 if invalid. */
 size_t text_decode_utf8(const char *text, size_t available, unsigned long *codepoint);
+bool text_is_utf8(const char *text, size_t length);

@@ -11,6 +11,7 @@
 #include "evenkeel/payload/actions.h"
 #include "evenkeel/payload/kinds.h"
 
+#define SHORT_DIGEST_LENGTH 12
 #define REVISION_FORMAT 1
 
 /* One object in the index. Its strings belong to the revision. */

@@ -25,5 +25,10 @@ void fate_spare_supports(struct model *model, const struct revision *wanted,
 /* Whether any object of `wanted`, or the Stack itself, needs this protected object. */
 bool fate_is_depended_on(struct model *model, const struct revision *wanted, const char *key);
 
-/* A forecast for a plan or a diff, by the object's kind and its own wish alone. */
-bool fate_would_prune(const char *key, const struct observation *live);
+/* Whether an object may be deleted and created, if an immutable field changes. `live` may be NULL.
+ */
+bool fate_may_replace(const struct model *model, const struct item *wanted,
+                      const struct observation *live);
+
+/* A forecast for a plan or a diff, which leaves aside what depends on the object. */
+bool fate_would_prune(const struct model *model, const char *key, const struct observation *live);

@@ -9,7 +9,7 @@
 #include "evenkeel/runtime/workqueue.h"
 
 enum news {
-    NEWS_OBJECTS = 0,      /* every pass looks at those anyway */
+    NEWS_OBJECTS = 0,      /* nothing but a call for a full pass */
     NEWS_INPUT = 1 << 0,   /* the Stack or one of its sources */
     NEWS_STORAGE = 1 << 1, /* a Secret with its state was deleted */
 };
@@ -43,9 +43,13 @@ struct mail inbox_take(struct inbox *inbox, const char *owner);
 void inbox_close(struct inbox *inbox, const char *owner);
 
 void inbox_post(struct inbox *inbox, const char *owner, unsigned news);
-void inbox_post_change(struct inbox *inbox, const char *owner, const char *key);
 void inbox_post_to_all(struct inbox *inbox, unsigned news);
 void inbox_post_job_ending(struct inbox *inbox, const char *key, const struct observation *job);
+
+/* A change that may be drift goes to the front of the queue, unless the Stack is busy: then it is
+ * most likely its own doing, and the front would fill up with long batches. */
+void inbox_post_change(struct inbox *inbox, const char *owner, const char *key, bool may_be_drift);
+void inbox_set_busy(struct inbox *inbox, const char *owner, bool busy);
 
 /* Takes over the result's message. */
 void inbox_post_check_result(struct inbox *inbox, const char *owner, uint64_t run,

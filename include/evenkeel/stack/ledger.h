@@ -7,6 +7,7 @@
 #include "evenkeel/stack/history.h"
 
 #define LEDGER_FORMAT 1
+#define COMPLETED_REVISIONS_KEPT 3
 
 /* For a Job that is known to come from some other manifest than the one wanted. */
 #define JOB_RUN_OTHER 1
@@ -78,9 +79,6 @@ struct stored_revision *ledger_keep_revision(struct ledger *ledger, const char *
 
 bool ledger_job_succeeded(const struct ledger *ledger, uint64_t run);
 void ledger_note_job_success(struct ledger *ledger, uint64_t run, bool tentative);
-
-/* Whether a protected object is kept as that revision made it. */
-bool ledger_retains(const struct ledger *ledger, const char *digest);
 
 /* Lets go of all revisions but the last three completed ones, those in use, the desired one and
  * `pinned`. */

@@ -83,6 +83,9 @@ void model_done(struct model *model);
 /* Takes over a revision, in place of any with its digest. */
 const struct revision *model_keep_revision(struct model *model, struct revision *revision);
 
+/* `revision` is one that it keeps. */
+void model_desire(struct model *model, const struct revision *revision);
+
 /* Each is NULL if there is none, or if it is not in memory. */
 const struct revision *model_revision(const struct model *model, const char *digest);
 const struct revision *model_completed(const struct model *model);

@@ -82,6 +82,9 @@ bool is_worth_inspecting(const struct goal *goal);
 bool plan_checks(struct planner *planner, size_t action, struct action_result *result);
 bool is_judged_by_check(const struct goal *goal);
 
+/* What was found before the action's objects were in place is about something else. */
+void forget_checks(struct model *model, const struct revision *revision, size_t action);
+
 /* plan_job.c. The first is called once the Job is known to be absent or ours. */
 struct finding plan_job(struct planner *planner, const struct goal *goal);
 uint64_t job_run_of(const struct revision *revision, const struct item *item);

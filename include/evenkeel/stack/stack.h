@@ -24,7 +24,7 @@ struct services {
     struct depot *depot;
 };
 
-/* What resolve.c remembers. */
+/* What resolving remembers from pass to pass. */
 struct resolver {
     uint64_t request;      /* a hash of what the user last asked for, or 0 */
     uint64_t refresh;      /* a hash of the last refresh request */
@@ -94,7 +94,6 @@ struct digest source_render_input(const struct source *source, const struct stac
 const char *source_release_name(const struct source *source, const struct stack_spec *spec);
 
 /* assemble.c */
-MUST_USE struct error *sources_weigh(const struct list *sources);
 MUST_USE struct error *stack_assemble(struct stack *stack, struct builder *builder,
                                       const struct list *sources);
 

@@ -70,6 +70,7 @@ struct tracked {
 
     /* From the preflight. */
     unsigned tried_round;
+    bool would_be_replaced;
     struct error *objection;
 
     unsigned sweep; /* the last pass that had a use for it */

@@ -308,10 +308,36 @@ static void carry_out(struct world *world, const struct plan *plan)
         /* Status costs more than the rest of a pass, and a busy one has a successor at once. */
         if (!plan_is_busy(plan) || world_chance(world, 10))
             report(world, plan);
+        world->process.may_focus =
+            !plan_is_busy(plan) && !plan->listing && model_only_maintains(&world->process.model);
         come_back_at(world, next_pass_ms(&world->process, plan));
     } else {
         come_back_at(world, world->cluster.now_ms + RETRY_MS);
     }
+}
+
+/* As the operator does for the objects that a watch has named, here for any. */
+static bool repairs_in_focus(struct world *world)
+{
+    struct model *model = &world->process.model;
+    OWNED(plan_done) struct plan plan = {0};
+    OWNED(map_done) struct map keys = {0};
+
+    if (!world->process.may_focus || !world->process.spec_is_current || !world_chance(world, 50))
+        return false;
+    FOR_EACH_NAME (name)
+        if (world_chance(world, 50))
+            map_slot(&keys, catalog[name].key);
+    watch_observe(world);
+    decide_for(model, &keys, &plan);
+    if (!plan_is_busy(&plan))
+        return false;
+
+    bool committed = commit(world);
+    note_adoptions(world, &plan);
+    world->process.may_focus = committed && execute(world, &plan);
+    come_back_at(world, world->cluster.now_ms);
+    return true;
 }
 
 static void run_pass(struct world *world)
@@ -321,6 +347,9 @@ static void run_pass(struct world *world)
 
     world->process.due_ms = NEVER_MS;
     read_clocks(world);
+    if (repairs_in_focus(world))
+        return;
+    world->process.may_focus = false;
     read_spec(world);
     load_and_resolve(world);
     watch_observe(world);

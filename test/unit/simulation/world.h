@@ -37,6 +37,7 @@ struct process {
     struct watched watched[NAME_COUNT];
     const struct edition *resolved;
     bool spec_is_current;
+    bool may_focus;
     int64_t listed_ms;
     int64_t interval_ms; /* when the current interval began */
     int64_t due_ms;

@@ -1,0 +1,3 @@
+apiVersion: v1
+kind: Role
+metadata: {name: !!binary 6Q==}
