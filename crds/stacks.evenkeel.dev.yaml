@@ -166,7 +166,7 @@ spec:
                       items:
                         type: object
                         x-kubernetes-validations:
-                          - rule: has(self.kind) || has(self.name) || has(self.namespace) || has(self.paths)
+                          - rule: has(self.kind) || has(self.name) || has(self.__namespace__) || has(self.paths)
                             message: an empty rule would ignore every object
                         properties:
                           kind:

@@ -4,7 +4,6 @@ usage: soak.py MINUTES
 """
 
 import os
-import re
 import sys
 import tempfile
 import time
@@ -19,27 +18,24 @@ from harness.world import World
 from measuring import fresh, memory_mib, start
 
 # By how much the last third may exceed the first.
-LEEWAY = {"MiB": 1, "descriptors": 4, "threads": 0, "watches": 2}
+LEEWAY = {"MiB": 1, "descriptors": 4, "threads": 0, "watches": 0}
 
 
-def sample(cluster, operator):
-    """The API server counts the watches of its own controllers too."""
-    metrics = cluster.kubectl("get", "--raw", "/metrics").stdout
-    watches = re.findall(r'^apiserver_longrunning_requests{.*verb="WATCH".* (\d+)', metrics, re.M)
+def sample(proxy, operator):
     return {
-        "MiB": memory_mib(operator),
+        "MiB": memory_mib(operator, "RssAnon"),  # the kernel may take back pages of files
         "descriptors": len(os.listdir(f"/proc/{operator.process.pid}/fd")),
         "threads": len(os.listdir(f"/proc/{operator.process.pid}/task")),
-        "watches": sum(map(int, watches)),
+        "watches": proxy.open_watches(),
     }
 
 
-def soak(cluster, operator, world, minutes):
+def soak(operator, world, minutes):
     samples, deadline = [], time.monotonic() + 60 * minutes
     while time.monotonic() < deadline or len(samples) < 3:
         world.rage(150)
         world.calm_down()
-        samples.append(sample(cluster, operator))
+        samples.append(sample(world.proxy, operator))
         print(samples[-1], flush=True)
     world.end()
     return samples
@@ -53,7 +49,7 @@ def main():
         try:
             start(operator)
             world = World(scope, proxy, seed=1)
-            samples = soak(cluster, operator, world, float(sys.argv[1]))
+            samples = soak(operator, world, float(sys.argv[1]))
         finally:
             pods.stop()
             operator.stop()

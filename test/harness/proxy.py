@@ -4,6 +4,7 @@ answer in its place, and one only carries bytes, so that HTTP/2 passes through i
 import contextlib
 import json
 import re
+import select
 import socket
 import ssl
 import threading
@@ -153,6 +154,14 @@ class FaultProxy(LocalServer):
 
     def seen(self, pattern):
         return [line for line, _ in self.requests if re.search(pattern, line)]
+
+    def open_watches(self):
+        """A client sends nothing on a watch, so one that can be read from has been closed."""
+        poll = select.poll()
+        streams = [stream for stream in self.streams if stream.fileno() >= 0]
+        for stream in streams:
+            poll.register(stream, select.POLLIN)
+        return len(streams) - len(poll.poll(0))
 
     def cut_streams(self):
         streams, self.streams = self.streams, []

@@ -35,6 +35,11 @@ enum name name_of_key(const char *key)
     abort();
 }
 
+bool is_replaceable(enum name name)
+{
+    return name == NAME_FLAGS || name == NAME_WORKER;
+}
+
 bool manifest_equal(const struct manifest *a, const struct manifest *b)
 {
     return a->content == b->content && a->shape == b->shape && a->flaw == b->flaw &&
@@ -49,7 +54,7 @@ static void add_metadata(cJSON *object, enum name name, const struct manifest *m
 
     json_set_string(metadata, "name", key_name(catalog[name].key));
     json_set_string(metadata, "namespace", namespace);
-    if (manifest->shape != 0)
+    if (is_replaceable(name))
         json_set_string(annotations, ANNOTATION_REPLACE, "true");
     if (manifest->prune != PRUNE_UNSAID)
         json_set_string(annotations, ANNOTATION_PRUNE,

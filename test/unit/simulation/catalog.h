@@ -55,7 +55,7 @@ enum flaw {
 
 struct manifest {
     unsigned content;
-    unsigned shape; /* immutable; any but 0 comes with evenkeel.dev/replace */
+    unsigned shape; /* immutable; any but 0 only where is_replaceable() */
     enum flaw flaw;
     enum prune_wish prune;
 };
@@ -72,5 +72,8 @@ struct payload {
 };
 
 enum name name_of_key(const char *key);
+
+/* Its manifests are annotated evenkeel.dev/replace, and never forbid pruning. */
+bool is_replaceable(enum name name);
 bool manifest_equal(const struct manifest *a, const struct manifest *b);
 struct revision *payload_build(const struct payload *payload);

@@ -60,7 +60,7 @@ struct observation *cluster_observe(const struct cluster *cluster, enum name nam
         .terminating = object->terminating,
         .labelled = object->labelled,
         .held = object->held,
-        .replace = object->manifest.shape != 0,
+        .replace = is_replaceable(name),
         .applied_by_us = object->applied_by_us,
     };
     return &snapshot->seen;

@@ -36,8 +36,9 @@ static struct manifest any_manifest(struct world *world, enum name name, unsigne
     if (world_chance(world, flaw_percent))
         manifest.flaw = any_flaw(world, name);
     if (world_chance(world, nature == NATURE_PROTECTED ? 50 : 15))
-        manifest.prune = world_chance(world, 65) ? PRUNE_ALLOWED : PRUNE_FORBIDDEN;
-    if ((nature == NATURE_PLAIN || nature == NATURE_WORKLOAD) && world_chance(world, 15))
+        manifest.prune =
+            is_replaceable(name) || world_chance(world, 65) ? PRUNE_ALLOWED : PRUNE_FORBIDDEN;
+    if (is_replaceable(name) && world_chance(world, 30))
         manifest.shape = 1;
     return manifest;
 }
