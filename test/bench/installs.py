@@ -18,6 +18,7 @@ from measuring import (
     memory_mib,
     requests,
     stack_of,
+    status_mib,
     time_install,
     timed,
     watch,
@@ -163,7 +164,7 @@ def kube_prometheus(cluster, operator, report, folder):
         await_ready(events)
         ours = time.perf_counter() - start
     await_rest(operator)
-    peak, after = memory_mib(operator, "VmHWM"), memory_mib(operator)
+    peak, after = status_mib(operator, "VmHWM"), memory_mib(operator)
     report(
         "kube-prometheus, with `wait: false`",
         f"{ours:.1f} s; kubectl's two passes {theirs:.1f} s",

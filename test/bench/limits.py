@@ -7,7 +7,7 @@ import time
 from harness.excess import MIB, PAST_A_LIMIT
 from harness.objects import b64, manifest
 from harness.stack import condition
-from measuring import config_maps, fresh, memory_mib, stack_of, start, time_install, watch
+from measuring import config_maps, fresh, stack_of, start, status_mib, time_install, watch
 
 CAP_MIB = 512
 
@@ -41,6 +41,6 @@ def measure(cluster, operator, report, folder):
     time_install(fresh(cluster), config_maps(1))
 
     slowest = max(times, key=times.get)
-    figure = f"{times[slowest]:.2f} s ({slowest}); peak {memory_mib(operator, 'VmHWM'):.0f} MiB"
+    figure = f"{times[slowest]:.2f} s ({slowest}); peak {status_mib(operator, 'VmHWM'):.0f} MiB"
     what = f"slowest of {len(cases)} refusals at a limit, under a cap of {CAP_MIB} MiB"
     report(what, figure, "1 s", times[slowest] <= 1)

@@ -92,9 +92,15 @@ def p99(values):
     return statistics.quantiles(values, n=100, method="inclusive")[98]
 
 
-def memory_mib(operator, field="VmRSS"):
+def status_mib(operator, field):
     status = Path(f"/proc/{operator.process.pid}/status").read_text()
     return int(re.search(rf"{field}:\s+(\d+)", status)[1]) / 1024
+
+
+def memory_mib(operator):
+    """Resident, with the pages that the kernel has taken back since the start counted in."""
+    files = max(operator.files_mib, status_mib(operator, "RssFile"))
+    return files + status_mib(operator, "RssAnon") + status_mib(operator, "VmSwap")
 
 
 def cpu_seconds(operator):
@@ -122,6 +128,7 @@ def await_rest(operator, seconds=2):
 def start(operator, *arguments):
     operator.start_listening(*arguments)
     eventually(lambda: operator.fetch("/readyz")[0] == 200)
+    operator.files_mib = status_mib(operator, "RssFile")
 
 
 def describe_machine(cluster):

@@ -15,7 +15,7 @@ from harness.operator import Operator
 from harness.pods import Pods
 from harness.proxy import FaultProxy, write_kubeconfig
 from harness.world import World
-from measuring import fresh, memory_mib, start
+from measuring import fresh, start, status_mib
 
 # By how much the last third may exceed the first.
 LEEWAY = {"MiB": 1, "descriptors": 4, "threads": 0, "watches": 0}
@@ -23,7 +23,7 @@ LEEWAY = {"MiB": 1, "descriptors": 4, "threads": 0, "watches": 0}
 
 def sample(proxy, operator):
     return {
-        "MiB": memory_mib(operator, "RssAnon"),  # the kernel may take back pages of files
+        "MiB": status_mib(operator, "RssAnon"),
         "descriptors": len(os.listdir(f"/proc/{operator.process.pid}/fd")),
         "threads": len(os.listdir(f"/proc/{operator.process.pid}/task")),
         "watches": proxy.open_watches(),

@@ -1,5 +1,6 @@
 """A control plane from hack/cluster, and a small client for it."""
 
+import contextlib
 import fcntl
 import http.client
 import json
@@ -54,8 +55,11 @@ class Cluster:
         with open(Path(tempfile.gettempdir()) / "evenkeel-cluster.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             subprocess.run([ROOT / "hack/cluster", "up", self.directory], check=True)
-        self.read_kubeconfig()
-        self.install_crds()
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self.__exit__)
+            self.read_kubeconfig()
+            self.install_crds()
+            on_failure.pop_all()
         return self
 
     def read_kubeconfig(self):
