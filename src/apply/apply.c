@@ -38,6 +38,11 @@ static bool has_changed(const struct operation *operation, const cJSON *answer)
         return true;
     if (operation->live)
         return differ_in_content(operation->live, answer);
+
+    /* The server also makes a new version where only its encoding would differ: for a new claim,
+     * and for any object after an upgrade or a change of key. A real change renews our entry. */
+    if (operation->routine && operation->outcome.seen->applied == operation->seen->applied)
+        return false;
     return !text_equal(operation->outcome.seen->resource_version, operation_condition(operation));
 }
 

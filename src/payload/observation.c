@@ -26,9 +26,8 @@ static uint64_t fingerprint_of(const struct observation *seen, const cJSON *obje
      * work. The generation shows them; where a kind has none, any write has to count. */
     bool has_generation = json_integer(object, "metadata.generation", 0) > 0;
     OWNED(free)
-    char *text =
-        text_format("%" PRIx64 " %s %s %s %d", hash_of_applied(object), seen->uid, seen->owner,
-                    has_generation ? "" : seen->resource_version, seen->terminating);
+    char *text = text_format("%" PRIx64 " %s %s %s %d", seen->applied, seen->uid, seen->owner,
+                             has_generation ? "" : seen->resource_version, seen->terminating);
 
     return hash_of_text(text);
 }
@@ -95,6 +94,7 @@ struct observation *observation_new(const struct resource *resource, const cJSON
         .rival = text_or(rival, ""),
         .writer = text_or(managed_fields_last_writer(object), ""),
         .health_message = health.message,
+        .applied = hash_of_applied(object),
         .health = health.state,
         .prune = prune_wish_of(object),
         .serving = health.serving,

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 import yaml
 from harness import BUILD, ROOT, eventually
+from harness.cluster import Scope
 from harness.objects import config_map, manifest
 from harness.stack import Stack, action, new_namespace
 
@@ -102,18 +103,16 @@ def commands_of(page):
 
 def test_every_command_works(own_cluster, operator, tmp_path):
     environment = set_the_scene(own_cluster, tmp_path)
-    digest = (
-        Stack(new_namespace(own_cluster, "spare"))
-        .install(config_map("a"))
-        .status["desired"]["digest"]
-    )
+    shop = Stack(Scope(own_cluster, "shop"), "shop")
     own_cluster.kubectl("apply", "-f", ROOT / "manifests/namespace.yaml")
 
     # The page on installing ends by uninstalling.
     for page in sorted(PAGES, key=lambda page: page.name == "installing.md"):
         for command in commands_of(page):
+            if "sha256:..." in command:
+                command = command.replace("sha256:...", shop.status["desired"]["digest"])
             run = subprocess.run(
-                ["bash", "-c", command.replace("sha256:...", digest)],
+                ["bash", "-c", command],
                 cwd=tmp_path,
                 env=environment,
                 capture_output=True,
@@ -123,4 +122,5 @@ def test_every_command_works(own_cluster, operator, tmp_path):
             expected = 1 if any(words in command for words in ENDS_WITH_1) else 0
             assert run.returncode == expected, (page.name, command, run.stderr)
     eventually(lambda: own_cluster.kubectl("get", "stacks", check=False).returncode != 0)
-    assert own_cluster.kubectl("get", "deployment", "hello", "-n", "hello").stdout
+    assert Scope(own_cluster, "hello").get("Service", "hello")
+    own_cluster.install_crds()  # which the fixtures expect

@@ -206,5 +206,4 @@ def test_it_backs_off_under_a_tight_priority_level(own_cluster, ns, idle_operato
         timeout=240
     )
     refusals = re.findall(r'requests_total{code="429".* (\d+)', idle_operator.fetch("/metrics")[1])
-    print(refusals)
     assert 0 < sum(map(int, refusals)) < 250

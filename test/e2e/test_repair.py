@@ -5,6 +5,7 @@ from harness import eventually
 from harness.cluster import Scope
 from harness.objects import (
     b64,
+    claim,
     config_map,
     definition,
     deployment,
@@ -145,6 +146,13 @@ def test_an_aggregated_role_is_not_wiped(ns, proxy, stack):
 
     await_verification(stack, proxy, f"clusterroles/{ns.name}")
     assert ns.version("ClusterRole", ns.name) == version
+
+
+def test_a_new_version_with_the_same_content_is_no_repair(ns, proxy, stack):
+    """The API server stores a claim anew when it is applied for the second time."""
+    stack.apply(action("main", claim("data"), wait=False)).ready()
+    await_verification(stack, proxy, "persistentvolumeclaims/data")
+    assert stack.repairs() == 0
 
 
 def test_changes_that_leave_our_managed_fields_alone(ns, stack):

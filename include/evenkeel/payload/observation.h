@@ -22,9 +22,9 @@ struct observation {
     const char *health_message;
 
     /* Whoever changes or removes a field that we applied takes it out of our managedFields entry,
-     * so drift needs no diff. This covers that entry and the rest that makes an object suspect,
-     * and not its status. */
-    uint64_t fingerprint;
+     * so drift needs no diff. */
+    uint64_t applied;     /* a hash of that entry and of the generation */
+    uint64_t fingerprint; /* of that and the rest that makes an object suspect; not of its status */
 
     enum health_state health;
     enum prune_wish prune;
