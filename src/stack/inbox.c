@@ -6,7 +6,7 @@
 struct box {
     struct mail mail;
     struct map sources;
-    bool busy;
+    bool rolling_out;
 };
 
 struct inbox {
@@ -104,17 +104,17 @@ void inbox_post_change(struct inbox *inbox, const char *owner, const char *key, 
         box->mail.needs_full_pass = true;
 
     /* After a restart, the Stack may not even have had a first pass. */
-    if (may_be_drift && !(box && box->busy))
+    if (may_be_drift && !(box && box->rolling_out))
         workqueue_add_urgent(inbox->queue, owner);
 }
 
-void inbox_set_busy(struct inbox *inbox, const char *owner, bool busy)
+void inbox_set_rolling_out(struct inbox *inbox, const char *owner, bool rolling_out)
 {
     LOCK(&inbox->mutex);
     struct box *box = map_get(&inbox->boxes, owner);
 
     if (box)
-        box->busy = busy;
+        box->rolling_out = rolling_out;
 }
 
 void inbox_post(struct inbox *inbox, const char *owner, unsigned news)

@@ -250,7 +250,8 @@ static struct error *run_pass(struct stack *stack, cJSON *document, int64_t *com
     if (!plan_is_busy(&plan))
         TRY(audit_state(stack));
     stack_start_checks(stack, &plan);
-    inbox_set_busy(stack->services->inbox, stack->owner, plan_is_busy(&plan));
+    inbox_set_rolling_out(stack->services->inbox, stack->owner,
+                          plan_is_busy(&plan) && !model_only_maintains(model));
     TRY(stack_execute(stack, &plan));
     TRY(stack_report(stack, &plan));
     *come_back_ms = next_pass_ms(stack, &plan);

@@ -3,6 +3,7 @@
 import argparse
 import re
 import tempfile
+import time
 from pathlib import Path
 
 import fleet
@@ -67,6 +68,7 @@ def run(scenario, report):
         report.machine = describe_machine(cluster)
         operator = Operator(cluster.kubeconfig, Path(directory) / "operator.log")
         start(operator)
+        time.sleep(5)  # for so long after a CRD is established, the API server delays creations
         try:
             scenario(cluster, operator, report, Path(directory))
         finally:

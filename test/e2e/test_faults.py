@@ -1,6 +1,7 @@
 """Faults between the operator and the API server."""
 
 import re
+import threading
 
 import pytest
 from harness import eventually
@@ -184,6 +185,23 @@ def test_a_dead_api_service_fails_only_its_own_objects(own_cluster, ns, stack):
     )
     stack.because("Unobserved", "Thing/t", "discovering dead.example.com/v1")
     assert [entry["status"] for entry in stack.actions().values()] == ["Unknown", "True"]
+
+
+def test_repairs_go_on_while_every_worker_is_held_up(ns, proxy, operator, stack):
+    operator.start("--workers", "1")
+    stack.install(config_map("a"))
+    released = threading.Event()
+    held = proxy.inject("^PATCH .*/configmaps/slow", before=released.wait, times=2)
+    slow = Stack(ns, "slow").apply(action("main", config_map("slow")))
+    eventually(lambda: held.hits)
+
+    for index in range(3):
+        stack.annotate("reconcile", str(index))  # so that the repair takes a full pass
+        ns.delete("ConfigMap", "a")
+        eventually(lambda: ns.get("ConfigMap", "a"), timeout=20)
+    assert held.hits == 1
+    released.set()
+    slow.ready()
 
 
 def test_it_backs_off_under_a_tight_priority_level(own_cluster, ns, idle_operator):

@@ -46,10 +46,10 @@ void inbox_post(struct inbox *inbox, const char *owner, unsigned news);
 void inbox_post_to_all(struct inbox *inbox, unsigned news);
 void inbox_post_job_ending(struct inbox *inbox, const char *key, const struct observation *job);
 
-/* A change that may be drift goes to the front of the queue, unless the Stack is busy: then it is
- * most likely its own doing, and the front would fill up with long batches. */
+/* A change that may be drift goes to the front of the queue, unless the Stack is rolling out: then
+ * it is most likely its own doing, and the front would fill up with long batches. */
 void inbox_post_change(struct inbox *inbox, const char *owner, const char *key, bool may_be_drift);
-void inbox_set_busy(struct inbox *inbox, const char *owner, bool busy);
+void inbox_set_rolling_out(struct inbox *inbox, const char *owner, bool rolling_out);
 
 /* Takes over the result's message. */
 void inbox_post_check_result(struct inbox *inbox, const char *owner, uint64_t run,
