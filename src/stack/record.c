@@ -36,15 +36,29 @@ static void record_objection(struct model *model, struct tracked *object, struct
     error_replace(&object->objection, outcome->replaceable ? NULL : TAKE(outcome->error));
 }
 
-/* It may yet be ours, from a request whose answer was lost. Otherwise it was there before us. */
-static void record_occupied(struct model *model, const struct step *step)
+static void record_failed_creation(struct model *model, const struct step *step,
+                                   const struct error *error)
 {
-    if (step->verb == VERB_APPLY && step->object->newly_entered && !step->object->creation_sent)
-        ledger_edit(model->ledger, step->object->key)->adopted = true;
+    struct tracked *object = step->object;
 
-    /* The run that was announced did not start, so the Job that is there is not it. */
-    if (step->verb == VERB_APPLY && is_job(step) && !step->object->creation_sent)
-        ledger_edit(model->ledger, step->object->key)->job_run = 0;
+    /* The run that was announced did not start, so a Job that is there is not it. */
+    if (api_is_conflict(error) && is_job(step) && !object->creation_sent)
+        ledger_edit(model->ledger, object->key)->job_run = 0;
+
+    /* libcurl sends a request again when its connection dies, so even a conflict may be with our
+     * own creation. Only a watch can say that nothing with our marks was there before. */
+    object->creation_sent |= !api_is_conflict(error) || object->kind->sight == SIGHT_WATCHED;
+    object->absent = false;
+}
+
+/* What we have yet to apply was there before us, unless a creation lost its answer. */
+static void record_look_up(struct model *model, struct tracked *object,
+                           const struct observation *found)
+{
+    object->needs_look_up = false;
+    if (found && object->newly_entered && !(object->creation_sent && found->labelled) &&
+        ledger_find(model->ledger, object->key))
+        ledger_edit(model->ledger, object->key)->adopted = true;
 }
 
 static void record_failure(struct model *model, const struct step *step, struct outcome *outcome)
@@ -54,12 +68,8 @@ static void record_failure(struct model *model, const struct step *step, struct 
     bool passing = api_is_conflict(error) || api_is_unreachable(error);
     bool creating = step->verb == VERB_APPLY && !object->live;
 
-    if (api_is_conflict(error) && !object->live)
-        record_occupied(model, step);
-    if (creating && !api_is_refusal(error) && !api_is_not_found(error)) {
-        object->creation_sent |= !api_is_conflict(error);
-        object->absent = false;
-    }
+    if (creating && !api_is_refusal(error) && !api_is_not_found(error))
+        record_failed_creation(model, step, error);
     object->needs_look_up |= api_is_conflict(error);
 
     if (step->purpose == PURPOSE_PREFLIGHT && !passing)
@@ -214,7 +224,7 @@ static void record_success(struct model *model, const struct step *step, struct 
         tracked_saw(object, outcome->seen, model->spec->owner);
 
     if (step->verb == VERB_LOOK_UP) {
-        object->needs_look_up = false;
+        record_look_up(model, object, outcome->gone ? NULL : outcome->seen);
         return;
     }
     if (step->purpose == PURPOSE_PREFLIGHT) {

@@ -1,5 +1,6 @@
 """Updates that fail: rolling back, and trying again."""
 
+import pytest
 from harness import eventually
 from harness.objects import (
     annotated,
@@ -251,3 +252,28 @@ def test_a_rollback_that_cannot_get_healthy_ends_at_the_timeout(ns, stack, pods)
     stack.apply(broken, onFailure=SLOWLY).because("RollingBack", type="Progressing")
     stack.because("RolledBack")
     assert condition(stack.status, "Available")["status"] == "False"
+
+
+CREATION = "^PATCH .*/configmaps/new(?!.*dryRun)"
+
+
+@pytest.mark.parametrize("fault", [{"code": 409}, {"lose_answer": True}], ids=["quota", "resent"])
+def test_a_creation_that_met_a_conflict_is_undone(ns, proxy, stack, pods, fault):
+    """A ResourceQuota answers 409 when it is busy. A creation that is sent again meets itself."""
+    stack.install(config_map("a"))
+    injected = proxy.inject(CREATION, **fault)
+
+    fail_after(stack, config_map("a"), config_map("new"))
+    stack.because("RolledBack")
+    assert injected.hits == 1 and not ns.get("ConfigMap", "new")
+
+
+def test_an_object_that_appears_just_before_its_creation_is_given_back(ns, proxy, stack, pods):
+    """Even if it names this Stack, as one that is restored from a backup does."""
+    stack.install(config_map("a"))
+    restored = annotated(config_map("new"), owner=f"{ns.name}/app")
+    proxy.inject(CREATION, before=lambda: ns.create(restored))
+
+    fail_after(stack, config_map("a"), config_map("new"))
+    stack.because("RolledBack")
+    assert owner_of(ns.get("ConfigMap", "new")) is None

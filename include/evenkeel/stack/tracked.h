@@ -47,7 +47,7 @@ struct tracked {
     uint64_t fingerprint;
     unsigned verified_epoch;
     int64_t changed_ms;
-    bool creation_sent;
+    bool creation_sent;   /* one that failed may have gone through */
     bool newly_entered;   /* this process put it in the inventory, and has yet to apply it */
     uint64_t replace_for; /* the manifest that can be had only by deleting and creating */
     struct setback *setback;
