@@ -54,6 +54,14 @@ void buffer_drop_front(struct buffer *buffer, size_t length)
     }
 }
 
+void buffer_shrink(struct buffer *buffer)
+{
+    if (buffer->data) {
+        buffer->capacity = buffer->length + 1;
+        buffer->data = xrealloc(buffer->data, buffer->capacity);
+    }
+}
+
 const char *buffer_text(const struct buffer *buffer)
 {
     return buffer->length > 0 ? buffer->data : "";

@@ -19,13 +19,9 @@ struct series {
 /* A token bucket in one number: the time at which it will be full again. */
 static bool spend_allowance(struct event_recorder *recorder, const char *reason)
 {
-    struct map_slot *slot = map_slot(&recorder->allowances, reason);
+    int64_t *full_at_ms = map_ensure(&recorder->allowances, reason, sizeof *full_at_ms);
     int64_t now_ms = clock_steady_ms();
 
-    if (!slot->value)
-        slot->value = xcalloc(1, sizeof(int64_t));
-
-    int64_t *full_at_ms = slot->value;
     if (*full_at_ms - now_ms > (BURST - 1) * REFILL_MS)
         return false;
     *full_at_ms = MAX(*full_at_ms, now_ms) + REFILL_MS;

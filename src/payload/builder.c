@@ -295,6 +295,7 @@ struct revision *builder_finish(struct builder *builder, cJSON *sources)
     struct revision *revision = builder->revision;
 
     seal_chunk(builder);
+    buffer_shrink(&revision->chunks);
     list_sort(&revision->items, compare_items);
     tie_hooks_to_their_actions(revision);
     revision->sources = sources;

@@ -213,6 +213,7 @@ static struct error *save_ledger(struct store *store, struct client client, stru
     struct error *error = NULL;
 
     ledger_encode(model->ledger, &new.saved);
+    buffer_shrink(&new.saved);
     if (new.saved.length > BLOB_PART_SIZE)
         error = blob_write(client, model->spec, &new.saved, &new.overflow);
     if (!error)

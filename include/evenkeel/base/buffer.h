@@ -19,6 +19,9 @@ void buffer_commit(struct buffer *buffer, size_t length);
 
 void buffer_drop_front(struct buffer *buffer, size_t length);
 
+/* Gives back the spare room of a buffer that is complete, and is to be kept. */
+void buffer_shrink(struct buffer *buffer);
+
 /* Neither returns NULL. The first lends; the second hands over and leaves the buffer empty. */
 const char *buffer_text(const struct buffer *buffer);
 char *buffer_take(struct buffer *buffer);
