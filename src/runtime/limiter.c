@@ -9,12 +9,8 @@
 
 static int64_t key_delay_ms(struct limiter *limiter, const char *key)
 {
-    struct map_slot *slot = map_slot(&limiter->failures, key);
+    unsigned *failures = map_ensure(&limiter->failures, key, sizeof *failures);
 
-    if (!slot->value)
-        slot->value = xcalloc(1, sizeof(unsigned));
-
-    unsigned *failures = slot->value;
     return backoff_ms(FIRST_DELAY_MS, (*failures)++, LONGEST_DELAY_MS);
 }
 

@@ -30,12 +30,8 @@ const char *ledger_intern(struct ledger *ledger, const char *text)
 
 static void *edit(struct ledger *ledger, struct map *map, const char *key, size_t size)
 {
-    struct map_slot *slot = map_slot(map, key);
-
-    if (!slot->value)
-        slot->value = xcalloc(1, size);
     ledger->dirty = true;
-    return slot->value;
+    return map_ensure(map, key, size);
 }
 
 struct inventory_entry *ledger_find(const struct ledger *ledger, const char *key)
