@@ -36,7 +36,7 @@ static struct error *failure_of(const char *message)
             break;
         message = strstr(message, *lead) + strlen(*lead);
     }
-    return error_new("%s", message);
+    return error_new("%s", text_or(message, "it failed, and the server does not say why"));
 }
 
 /* The top-level message differs between versions; the cause does not. */

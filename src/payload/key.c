@@ -44,6 +44,10 @@ bool key_is_valid(const char *key)
 {
     const char *name = start_of(key, PART_NAME);
 
+    /* Stray bytes would not be stored as they are, and two keys could become one. */
+    if (key && !text_is_utf8(key, strlen(key)))
+        return false;
+
     /* An empty name would turn a request for one object into one for its whole collection. */
     return !text_is_one_of(name, CHOICES("", ".", "..")) && !text_contains(name, "/");
 }
