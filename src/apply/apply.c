@@ -77,11 +77,23 @@ void apply_send(struct operation *operation)
     ask_to_apply(operation, operation->verb == VERB_DRY_RUN, applied);
 }
 
-/* Where the server fills defaults into an atomic field, every apply renews the time in our entry.
- * The server discards such a write, unless it moves our entry past another manager's. */
+static bool has_empty_collection(const cJSON *value)
+{
+    const cJSON *child = NULL;
+
+    cJSON_ArrayForEach (child, value)
+        if (has_empty_collection(child))
+            return true;
+    return !value->child && (cJSON_IsArray(value) || cJSON_IsObject(value));
+}
+
+/* Where the server fills defaults into an atomic field, or drops an empty list or map, every apply
+ * renews the time in our entry. It discards the first kind of write unless that moves our entry
+ * past another manager's, and Kubernetes 1.30 keeps the second. */
 static bool needs_rehearsal(const struct operation *operation)
 {
-    return operation->routine && operation->verb == VERB_APPLY && operation->seen->applied_by_other;
+    return operation->routine && operation->verb == VERB_APPLY &&
+           (operation->seen->applied_by_other || has_empty_collection(operation->manifest));
 }
 
 static void rehearsed(struct operation *operation, struct error **error, cJSON **answer)

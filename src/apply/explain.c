@@ -59,6 +59,10 @@ void explain_error(struct error *error, const struct kind_rules *rules)
         cut_at(error, ", got ");
         if (kind_is(rules, KIND_SECRET))
             cut_at(error, " [");
+    } else if (api_lacks_right_silently(error)) {
+        text_replace(&error->message,
+                     text_format("the Stack's account cannot create resource \"%s\"",
+                                 text_or(json_string(error->status, "details.kind"), "")));
     } else if (api_lacks_right(error)) {
         keep_after(error, "is forbidden: ");
     } else if (kind_is(rules, KIND_SECRET) && !cannot_quote_values(error)) {

@@ -68,13 +68,19 @@ bool api_is_forbidden(const struct error *error)
     return has_code(error, HTTP_FORBIDDEN);
 }
 
+bool api_lacks_right_silently(const struct error *error)
+{
+    return api_is_forbidden(error) && text_ends_with(words_of(error), "\" is forbidden: ");
+}
+
 bool api_lacks_right(const struct error *error)
 {
     /* Matched closely: a policy's denial is a 403 too, and may quote a Secret. */
     const char *words = api_is_forbidden(error) ? text_or(words_of(error), "") : "";
     const char *verdict = strstr(words, "forbidden: ");
 
-    return (text_starts_with(verdict, "forbidden: User \"") &&
+    return api_lacks_right_silently(error) ||
+           (text_starts_with(verdict, "forbidden: User \"") &&
             text_contains(verdict, "\" cannot ")) ||
            (text_starts_with(verdict, "forbidden: user \"") &&
             text_contains(verdict, "is attempting to grant RBAC permissions"));

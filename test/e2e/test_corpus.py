@@ -30,6 +30,8 @@ class Payload:
     def __init__(self, ns, folder):
         self.ns = ns
         files = sorted(folder.rglob("*.yaml"))
+        if not ns.cluster.is_at_least(31):  # whose CEL has no isIP()
+            files = [file for file in files if b"isIP(" not in file.read_bytes()]
         packed = {f"{file.parent.name}-{file.name}.gz": file.read_bytes() for file in files}
         packed = {key: b64(gzip.compress(content)) for key, content in packed.items()}
         ns.create(manifest("ConfigMap", folder.name, binaryData=packed))

@@ -155,6 +155,17 @@ def test_a_new_version_with_the_same_content_is_no_repair(ns, proxy, stack):
     assert stack.repairs() == 0
 
 
+def test_a_manifest_with_an_empty_list_is_not_written_for_nothing(ns, proxy, stack):
+    """Kubernetes 1.30 would make a new version of it each time."""
+    wanted = deployment("d", replicas=0)
+    wanted["spec"]["template"]["spec"]["containers"][0]["env"] = []
+    stack.install(wanted)
+
+    await_verification(stack, proxy, "deployments/d")
+    assert all("dryRun" in line for line in proxy.seen("^PATCH .*/deployments/d"))
+    assert stack.repairs() == 0
+
+
 def test_changes_that_leave_our_managed_fields_alone(ns, stack):
     wanted = deployment("d", replicas=0)
     steps = [{"name": name, "image": "x"} for name in ("one", "two")]

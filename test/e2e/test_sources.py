@@ -147,7 +147,8 @@ def test_a_missing_right_is_named_and_granting_it_is_enough(ns, stack):
 
     ns.create(role("patcher", ["configmaps"], ["get", "patch"]))
     ns.create(binding("patcher", "patcher", "weak", ns.name, role_kind="Role"))
-    stack.because("Forbidden", f"system:serviceaccount:{ns.name}:weak", "cannot create")
+    who = f"system:serviceaccount:{ns.name}:weak" if ns.cluster.is_at_least(34) else "account"
+    stack.because("Forbidden", who, 'cannot create resource "configmaps"')
 
     ns.apply(role("patcher", ["configmaps"]))
     stack.ready()

@@ -75,6 +75,9 @@ class Cluster:
         subprocess.run([ROOT / "hack/cluster", "restart", self.directory], check=True)
         self._local = threading.local()
 
+    def is_at_least(self, minor):
+        return int(self.request("GET", "/version")["minor"]) >= minor
+
     def install_crds(self):
         self.kubectl("apply", "--server-side", "-f", ROOT / "crds")
         eventually(lambda: self.kubectl("get", "stacks,stacksets", check=False).returncode == 0)

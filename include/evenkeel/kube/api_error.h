@@ -28,6 +28,9 @@ bool api_is_forbidden(const struct error *error);
 /* Forbidden by RBAC, as opposed to admission. */
 bool api_lacks_right(const struct error *error);
 
+/* The same, without a reason: so Kubernetes 1.30 refuses an apply that would create. */
+bool api_lacks_right_silently(const struct error *error);
+
 /* The resourceVersion is of no more use: list again. */
 bool api_is_expired(const struct error *error);
 
