@@ -95,13 +95,16 @@ struct tally {
 
 static void count_in(struct tally *tally, struct finding finding)
 {
-    tally->objects++;
-    if (finding.verdict == tally->worst.verdict) {
+    bool is_worse = finding.verdict > tally->worst.verdict;
+
+    /* Refusals become final one after another, and all are counted meanwhile. */
+    if (MIN(finding.verdict, VERDICT_ERRING) == MIN(tally->worst.verdict, VERDICT_ERRING))
         tally->as_bad++;
-    } else if (finding.verdict > tally->worst.verdict) {
-        tally->worst = finding;
+    else if (is_worse)
         tally->as_bad = 0;
-    }
+    if (is_worse)
+        tally->worst = finding;
+    tally->objects++;
 }
 
 static struct tally plan_waves(struct planner *planner, size_t action, bool open)

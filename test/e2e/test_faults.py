@@ -154,7 +154,7 @@ def test_a_silent_connection_is_noticed_and_fails_no_update(ns, relay, operator,
     ns.delete("ConfigMap", "a")
     pods.report("d", "runs")
     stack.ready("2", timeout=120)
-    assert ns.get("ConfigMap", "a")
+    eventually(lambda: ns.get("ConfigMap", "a"))  # its watch may be the last to resume
     assert stack.status["history"][0]["attempts"] == 1
     assert "cut a silent connection" in operator.log()
 

@@ -69,10 +69,15 @@ def test_custom_resources_and_their_definition_return(ns, group, stack):
     ns.patch("Widget", "w", {"spec": {"size": "2"}}, api_version=version)
     eventually(lambda: ns.get("Widget", "w", version)["spec"] == {"size": "1"})
 
-    for kind, name in [("CustomResourceDefinition", f"widgets.{group}"), ("Widget", "w")]:
-        uid = ns.uid("Widget", "w", version)
-        ns.delete(kind, name, version if kind == "Widget" else None)
-        eventually(lambda uid=uid: ns.uid("Widget", "w", version) not in (None, uid))
+    the_widget = ("Widget", "w", version)
+    the_definition = ("CustomResourceDefinition", f"widgets.{group}")
+
+    # The definition is awaited first: until it has gone, the server may still accept a Widget.
+    for victims in ([the_definition, the_widget], [the_widget]):
+        uids = {victim: ns.uid(*victim) for victim in victims}
+        ns.delete(*victims[0])
+        for victim, uid in uids.items():
+            eventually(lambda victim=victim, uid=uid: ns.uid(*victim) not in (None, uid))
         stack.ready()
 
 
