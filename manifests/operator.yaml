@@ -28,6 +28,10 @@ spec:
         - name: evenkeel
           image: localhost/evenkeel:0.1.0
           args: [--leader-elect, --listen=:8080, --log-format=json]
+          # Each target cluster has a thread, for which malloc() would hoard freed blocks.
+          # glibc takes this setting from the environment alone.
+          env:
+            - {name: GLIBC_TUNABLES, value: glibc.malloc.tcache_count=1}
           ports:
             - {name: metrics, containerPort: 8080}
           livenessProbe:

@@ -7,13 +7,21 @@ import re
 import signal
 import subprocess
 
-from harness import BUILD, eventually, free_port
+import yaml
+from harness import BUILD, ROOT, eventually, free_port
 
 SANITIZERS = {
     "ASAN_OPTIONS": "detect_leaks=1:quarantine_size_mb=32",
     "TSAN_OPTIONS": "halt_on_error=1:second_deadlock_stack=1",
     "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
 }
+
+
+def shipped_environment():
+    """That of the Deployment, so that what is tested and measured is what users run."""
+    deployment = next(yaml.safe_load_all((ROOT / "manifests/operator.yaml").read_text()))
+    (container,) = deployment["spec"]["template"]["spec"]["containers"]
+    return {variable["name"]: variable["value"] for variable in container["env"]}
 
 
 class Operator:
@@ -32,10 +40,11 @@ class Operator:
         self.kubeconfig = kubeconfig or self.kubeconfig
         if environment is None:
             arguments = ("--kubeconfig", self.kubeconfig, *arguments)
+        usual = {"PATH": os.environ["PATH"], **SANITIZERS, **shipped_environment()}
         with open(self.log_file, "ab") as log:
             self.process = subprocess.Popen(
                 [*self.wrapper, self.program, *arguments],
-                env={"PATH": os.environ["PATH"], **SANITIZERS, **(environment or {})},
+                env=usual | (environment or {}),
                 stderr=log,
             )
 
