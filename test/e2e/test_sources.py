@@ -165,7 +165,8 @@ def test_managed_objects_are_only_ever_written_as_the_account(ns, proxy, stack):
 
 def test_many_failures_keep_status_small_and_slow_no_other_stack(ns, proxy, operator, stack):
     operator.start("--workers", "1")
-    stack.apply(action("main", *(service(f"s{index}", port=0) for index in range(300))))
+    refused = [service(f"s{index}", port=0) for index in range(300)]
+    stack.apply(action("main", *refused), onFailure={"retryDelay": "1h"})
     message = stack.because("ApplyFailed", "Service/s0:", "and 299 more")
 
     Stack(ns, "other").install(config_map("other"))
