@@ -8,6 +8,7 @@ import signal
 import subprocess
 
 import yaml
+
 from harness import BUILD, ROOT, eventually, free_port
 
 SANITIZERS = {
