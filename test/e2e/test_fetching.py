@@ -266,6 +266,17 @@ def test_git_tags_commits_and_unknown_refs(ns, site, repository, stack):
     assert ns.data("a") == {"x": "1"}
 
 
+def test_git_a_link_that_points_outside_is_refused(ns, site, repository, stack):
+    repository.commit(app("1"))
+    stack.apply(from_source(site.source("git", "/git/app"))).ready()
+
+    (repository.folder / "outside.yaml").symlink_to("../elsewhere.yaml")
+    repository.commit({})
+    stack.reconcile()
+
+    survives(ns, stack, "InvalidPayload", "outside.yaml points outside")
+
+
 def test_git_over_ssh(cluster, ns, stack, tmp_path):
     server = SshServer(tmp_path)
     Repository(tmp_path / "app").commit(app("1"))
