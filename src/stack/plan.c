@@ -2,6 +2,7 @@
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/kube/api_error.h"
 
 /* A batch holds a worker, and its manifests are trees in memory. */
 #define BATCH_STEPS 256
@@ -119,52 +120,75 @@ static void announce(struct model *model, const struct step *step)
         *ledger_edit(ledger, step->object->key) = entry;
 }
 
-/* A repair waits for nothing, not even for the batches of an update. Routine work waits for all
- * else, which it could otherwise crowd out for good at a short interval. */
+/* A repair waits for nothing, not even for the batches of an update. Retries and routine work come
+ * round again and again, and could crowd out for good whatever stood behind them. */
 enum urgency {
     URGENCY_REPAIR,
     URGENCY_ORDINARY,
-    URGENCY_ROUTINE
+    URGENCY_RETRY,
+    URGENCY_ROUTINE,
+    URGENCY_COUNT,
 };
 
 static enum urgency urgency_of(const struct step *step)
 {
-    if (step->purpose == PURPOSE_REPAIR)
-        return URGENCY_REPAIR;
-    return step->purpose == PURPOSE_VERIFY ? URGENCY_ROUTINE : URGENCY_ORDINARY;
+    const struct setback *setback = step->object->setback;
+
+    if (step->purpose == PURPOSE_VERIFY)
+        return URGENCY_ROUTINE;
+    if (setback && setback->aim == (step->item ? step->item->hash : 0) &&
+        !api_is_conflict(setback->error))
+        return URGENCY_RETRY;
+    return step->purpose == PURPOSE_REPAIR ? URGENCY_REPAIR : URGENCY_ORDINARY;
+}
+
+static int by_last_failure(const void *a, const void *b)
+{
+    int64_t a_ms = ((const struct step *)a)->object->setback->last_ms;
+    int64_t b_ms = ((const struct step *)b)->object->setback->last_ms;
+
+    return (a_ms > b_ms) - (a_ms < b_ms);
+}
+
+static struct list take_by_urgency(struct list *steps)
+{
+    struct list classes[URGENCY_COUNT] = {0};
+    struct list ordered = {0};
+
+    LIST_FOREACH (struct step, step, steps)
+        list_add(&classes[urgency_of(step)], step);
+    list_done(steps);
+    list_sort(&classes[URGENCY_RETRY], by_last_failure);
+    for (size_t urgency = 0; urgency < URGENCY_COUNT; urgency++) {
+        LIST_FOREACH (struct step, step, &classes[urgency])
+            list_add(&ordered, step);
+        list_done(&classes[urgency]);
+    }
+    return ordered;
 }
 
 /* Keeps one batch. The writes that come later are announced as well, so that a large wave costs one
  * write of the ledger. Protected kinds are not: a rollback would keep what was announced. */
 static void cut_to_batch(struct model *model, struct plan *plan)
 {
-    OWNED(list_done) struct list all = plan->steps;
+    OWNED(list_done) struct list all = take_by_urgency(&plan->steps);
     size_t bytes = 0;
 
-    plan->steps = (struct list){0};
-    for (enum urgency urgency = URGENCY_REPAIR; urgency <= URGENCY_ROUTINE; urgency++) {
-        for (size_t i = 0; i < all.count; i++) {
-            struct step *step = all.items[i];
+    LIST_FOREACH (struct step, step, &all) {
+        bool allowed = only_reads(step) || !model->spec->suspend || model->spec->deleting;
+        bool fits = allowed && plan->steps.count < BATCH_STEPS && bytes < BATCH_BYTES;
 
-            if (!step || urgency_of(step) != urgency)
-                continue;
-            all.items[i] = NULL;
-
-            bool allowed = only_reads(step) || !model->spec->suspend || model->spec->deleting;
-            bool fits = allowed && plan->steps.count < BATCH_STEPS && bytes < BATCH_BYTES;
-
-            if (allowed && step->item && !only_reads(step) &&
-                (fits || !kind_is(step->item->rules, KIND_PROTECTED)))
-                announce(model, step);
-            if (!fits) {
-                free(step);
-                continue;
-            }
-            bytes += step->item ? step->item->length : 0;
-            list_add(&plan->steps, step);
-            if (step->purpose == PURPOSE_VERIFY)
-                model->verify_ms = model->now_ms + VERIFY_PAUSE_MS;
+        if (allowed && step->item && !only_reads(step) &&
+            (fits || !kind_is(step->item->rules, KIND_PROTECTED)))
+            announce(model, step);
+        if (!fits) {
+            free(step);
+            continue;
         }
+        bytes += step->item ? step->item->length : 0;
+        list_add(&plan->steps, step);
+        if (step->purpose == PURPOSE_VERIFY)
+            model->verify_ms = model->now_ms + VERIFY_PAUSE_MS;
     }
 }
 

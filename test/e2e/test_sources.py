@@ -10,6 +10,7 @@ from harness.excess import PAST_A_LIMIT, many
 from harness.objects import account, b64, binding, config_map, manifest, role, service
 from harness.stack import Stack, action, condition
 
+BATCH = 256
 GOOD = yaml.safe_dump(config_map("a", x="1"))
 
 
@@ -163,15 +164,25 @@ def test_managed_objects_are_only_ever_written_as_the_account(ns, proxy, stack):
     assert users == {f"system:serviceaccount:{ns.name}:deployer"}
 
 
-def test_many_failures_keep_status_small_and_slow_no_other_stack(ns, proxy, operator, stack):
+def test_many_failures_keep_status_small_and_slow_no_other_stack(ns, operator, stack):
     operator.start("--workers", "1")
-    refused = [service(f"s{index}", port=0) for index in range(300)]
+    refused = [config_map(f"c{index}", **{"no key": "x"}) for index in range(300)]
     stack.apply(action("main", *refused), onFailure={"retryDelay": "1h"})
-    message = stack.because("ApplyFailed", "Service/s0:", "and 299 more")
+    message = stack.because("ApplyFailed", "ConfigMap/c0:", "and 299 more")
 
     Stack(ns, "other").install(config_map("other"))
     assert condition(stack.status)["message"] == message
     assert len(json.dumps(stack.status)) < 4000
+
+
+def test_retries_never_crowd_out_an_object_that_has_not_been_tried(ns, proxy, stack):
+    failing = [config_map(f"failing-{index}") for index in range(2 * BATCH)]
+    proxy.inject("^PATCH .*/configmaps/failing-", 500, times=10**6)
+    stack.apply(action("main", *failing, config_map("last")))
+    eventually(lambda: ns.get("ConfigMap", "last"))
+
+    first_three_batches = proxy.seen("^PATCH .*/configmaps/")[: 3 * BATCH]
+    assert len(set(first_three_batches)) == len(failing) + 1
 
 
 MARKER = "hunter2-31337"

@@ -82,6 +82,11 @@ class Fault:
 
 
 class _Forwarder(Handler):
+    def handle(self):
+        # One connection onwards for each that comes in: a handshake costs more than most requests.
+        with contextlib.closing(self.server.cluster.connect()) as self.upstream:
+            super().handle()
+
     def forward(self):
         body = self.read_body()
         fault = self.server.take_note(f"{self.command} {self.path}", self.headers)
@@ -93,18 +98,17 @@ class _Forwarder(Handler):
         if fault and fault.code:
             self.inject(fault)
             return
-        with contextlib.closing(self.server.cluster.connect()) as upstream:
-            upstream.request(self.command, self.path, body, dict(self.headers))
-            response = upstream.getresponse()
-            if fault and fault.lose_answer:
-                self.close_connection = True
-                if fault.after:
-                    fault.after()
-            elif "watch=true" in self.path and response.status == 200:
-                self.stream(response)
-            else:
-                retry = {k: v for k, v in response.getheaders() if k == "Retry-After"}
-                self.answer(response.status, response.read(), retry)
+        self.upstream.request(self.command, self.path, body, dict(self.headers))
+        response = self.upstream.getresponse()
+        if fault and fault.lose_answer:
+            self.close_connection = True
+            if fault.after:
+                fault.after()
+        elif "watch=true" in self.path and response.status == 200:
+            self.stream(response)
+        else:
+            retry = {k: v for k, v in response.getheaders() if k == "Retry-After"}
+            self.answer(response.status, response.read(), retry)
 
     do_GET = do_PATCH = do_POST = do_DELETE = forward
 
