@@ -4,6 +4,7 @@ import copy
 import gzip
 import json
 import subprocess
+from unittest.mock import ANY
 
 import pytest
 from harness import BUILD, eventually
@@ -75,29 +76,31 @@ def once_controllers_rest(payload):
 
 
 def await_every_apply(proxy, payload):
-    """Twice, since only a second round shows that the first has been answered."""
     names = [o["metadata"]["name"] for o in payload.objects if o["kind"] != "Job"]
-    for _ in range(2):
-        proxy.requests.clear()
 
-        def all_applied():
-            paths = {line.split("?")[0].split("/")[-1] for line in proxy.seen("^PATCH")}
-            return all(name.replace(":", "%3A") in paths for name in names)
+    def all_applied():
+        paths = {line.split("?")[0].split("/")[-1] for line in proxy.seen("^PATCH")}
+        return all(name.replace(":", "%3A") in paths for name in names)
 
-        eventually(all_applied, timeout=180)
+    eventually(all_applied, timeout=180)
 
 
 @pytest.mark.parametrize("name", PLAIN)
 def test_installs_rests_and_is_removed(own_cluster, corpus, ns, proxy, operator, stack, name):
     payload = Payload(ns, corpus / name)
-    stack.apply(payload.action, interval="5s").ready(timeout=240)
+    stack.apply(payload.action).ready(timeout=240)
     assert stack.status["objectCount"] == len(payload.objects)
     assert all(owner_of(live) == f"{ns.name}/app" for live in payload.live().values())
 
-    before = once_controllers_rest(payload), ns.version("Stack", "app")
+    before, status = once_controllers_rest(payload), stack.status
+    operator.stop()
+    proxy.requests.clear()
     operator.start()
     await_every_apply(proxy, payload)
-    assert (versions(payload), ns.version("Stack", "app")) == before
+    stack.refresh()  # which shows that those applies have been answered
+    assert versions(payload) == before
+    assert stack.status == status | {"lastHandledRefresh": ANY}
+    assert len(proxy.seen("^PATCH .*/stacks/")) == 1
 
     victim = next(o for o in reversed(payload.objects) if o["kind"] not in [*PROTECTED, "Job"])
     where = (victim["kind"], victim["metadata"]["name"], victim["apiVersion"])
@@ -107,7 +110,7 @@ def test_installs_rests_and_is_removed(own_cluster, corpus, ns, proxy, operator,
 
     stack.delete(timeout=180)
     left = {key for key, live in payload.live().items() if live}
-    assert left == {key for key in payload.live() if key[0] in PROTECTED}
+    assert left == {key for key in before if key[0] in PROTECTED}
 
 
 def finish_jobs(payload):

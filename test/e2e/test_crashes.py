@@ -188,12 +188,8 @@ class Trial:
             going = [key for key, live in state["objects"].items() if live["is being deleted"]]
             marked = [key for key, live in state["objects"].items() if live["marks"][0]]
             assert not going and len(marked) == len(state["inventory"]), state
-            self.write_count = len(self.trap.writes)
-            for request in ("1", "2"):
-                self.stack.annotate("refresh", f"{self.write_count}-{request}")
-                self.stack.until(
-                    lambda s, r=request: s.get("lastHandledRefresh") == f"{self.write_count}-{r}"
-                )
+            self.stack.refresh()
+            self.stack.refresh()
             return state == self.state() and state
 
         return eventually(at_rest)

@@ -18,13 +18,15 @@ def free_port():
 
 def eventually(probe, timeout=60):
     """Returns the first true result of `probe`. A failed assertion in it counts as not yet."""
-    deadline = time.monotonic() + timeout
+    started = time.monotonic()
     while True:
         try:
             result = probe()
             assert result, f"the condition did not come true within {timeout}s"
             return result
         except AssertionError:
-            if time.monotonic() > deadline:
+            waited = time.monotonic() - started
+            if waited > timeout:
                 raise
-        time.sleep(0.05)
+        # Each probe takes the processor from what it waits for.
+        time.sleep(min(0.05 + waited / 10, 0.3))

@@ -69,6 +69,12 @@ class Stack:
         self.annotate("reconcile", request)
         self.until(lambda status: status.get("lastHandledReconcile") == request)
 
+    def refresh(self):
+        """The same, for a pass that reads the sources but applies nothing anew."""
+        request = str(next(_requests))
+        self.annotate("refresh", request)
+        self.until(lambda status: status.get("lastHandledRefresh") == request)
+
     def get(self):
         return self.scope.get(self.kind, self.name)
 
