@@ -41,12 +41,15 @@ static void *summarize_object(const struct resource *resource, const cJSON *obje
     return observation_new(resource, object);
 }
 
-/* Anyone can write an owner annotation. */
-static bool is_a_stack(const struct stack_operator *self, const char *owner)
+/* Anyone can write an owner annotation. But to list many Stacks takes seconds, and meanwhile it is
+ * the pass that finds out whether there is one. */
+static bool may_be_a_stack(const struct stack_operator *self, const char *owner)
 {
+    OWNED(error_free) struct error *failure = NULL;
+    bool are_listed = informer_state(self->stack_informer, &failure) == INFORMER_SYNCED;
     OWNED(shared_release) void *trigger = informer_get(self->stack_informer, owner);
 
-    return trigger != NULL;
+    return trigger || (!are_listed && marks_is_owner_name(owner));
 }
 
 static void object_changed(void *context, const char *location, const void *summary_before,
@@ -65,7 +68,7 @@ static void object_changed(void *context, const char *location, const void *summ
         inbox_post_job_ending(inbox, key, after);
     inbox_post_change(inbox, after->owner, key,
                       before && (gone || before->fingerprint != after->fingerprint) &&
-                          is_a_stack(context, after->owner));
+                          may_be_a_stack(context, after->owner));
     if (before && !text_equal(before->owner, after->owner))
         inbox_post(inbox, before->owner, NEWS_OBJECTS);
 }

@@ -9,6 +9,9 @@
 /* The queue's own delays grow to many minutes, which is too long to leave drift after an outage. */
 #define LONGEST_RETRY_MS (15 * SECOND_MS)
 
+/* Any delay puts a Stack behind all those that are waiting. */
+#define FIRST_ROUTINE_DELAY_MS 50
+
 static void read_mail(struct stack *stack)
 {
     OWNED(mail_done) struct mail mail = inbox_take(stack->services->inbox, stack->owner);
@@ -166,11 +169,16 @@ static struct error *commit(struct stack *stack)
     return error;
 }
 
+static bool wants_audit(const struct stack *stack)
+{
+    return stack->store.needs_audit && !stack->model.spec->deleting;
+}
+
 static struct error *audit_state(struct stack *stack)
 {
     struct client client = stack->services->client;
 
-    if (!stack->store.needs_audit || stack->model.spec->deleting)
+    if (!wants_audit(stack))
         return NULL;
     TRY(error_wrap(store_audit(&stack->store, client, &stack->model), "cannot check the state"));
     return commit(stack);
@@ -182,7 +190,7 @@ static int64_t next_pass_ms(const struct stack *stack, const struct plan *plan)
 
     if (plan_is_busy(plan))
         return stack->model.now_ms;
-    if (plan->steps.count > 0)
+    if (plan->steps.count > 0 || wants_audit(stack))
         due_ms = MIN(due_ms, stack->model.verify_ms);
     return stack->report_due_ms != 0 ? MIN(due_ms, stack->report_due_ms) : due_ms;
 }
@@ -242,12 +250,17 @@ static struct error *run_pass(struct stack *stack, cJSON *document, int64_t *com
     TRY(load_and_resolve(stack, document));
     if (!model->spec->has_finalizer)
         return NULL;
+
+    /* After a restart, every Stack gets back what is missing before any does routine work. */
+    bool is_first = stack->sweep == 0;
+    if (is_first)
+        model->verify_ms = clock_steady_ms() + FIRST_ROUTINE_DELAY_MS;
     observe(stack);
     decide(model, &plan);
     if (model->spec->deleting && map_count(&model->ledger->inventory) == 0)
         return stack_finalize(stack);
     TRY(commit(stack));
-    if (!plan_is_busy(&plan))
+    if (!plan_is_busy(&plan) && !is_first)
         TRY(audit_state(stack));
     stack_start_checks(stack, &plan);
     inbox_set_rolling_out(stack->services->inbox, stack->owner,

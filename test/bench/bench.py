@@ -13,7 +13,7 @@ import repairs
 from harness import ROOT
 from harness.cluster import Cluster
 from harness.operator import Operator
-from measuring import describe_machine, start
+from measuring import describe_machine, start, unwind_on_termination
 
 SCENARIOS = {
     "one-stack": installs.one_stack,
@@ -83,6 +83,7 @@ def main():
     if set(options.scenarios) - set(SCENARIOS) or (options.write and options.scenarios):
         parser.error(f"the scenarios are {', '.join(SCENARIOS)}; --write runs them all")
 
+    unwind_on_termination()
     report = Report()
     for name in options.scenarios or SCENARIOS:
         run(SCENARIOS[name], report)

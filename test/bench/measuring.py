@@ -5,7 +5,9 @@ import itertools
 import json
 import os
 import re
+import signal
 import statistics
+import sys
 import time
 from pathlib import Path
 
@@ -15,6 +17,12 @@ from harness.objects import config_map, manifest
 from harness.stack import condition, new_namespace
 
 _namespaces = itertools.count()
+
+
+def unwind_on_termination():
+    """A control plane is in a session of its own, and would outlive a plain death."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
 def fresh(cluster):
@@ -59,8 +67,15 @@ def timed(work, *arguments, **options):
     return time.perf_counter() - start
 
 
+def source_of(objects):
+    return config_map("source", all=as_yaml(objects))
+
+
 def time_install(scope, objects):
-    source = config_map("source", all=as_yaml(objects))
+    return time_source(scope, source_of(objects))
+
+
+def time_source(scope, source):
     with watch(scope, "Stack") as events:
         start = time.perf_counter()
         scope.create(source)
@@ -108,11 +123,10 @@ def cpu_seconds(operator):
     return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
 
 
-def requests(operator):
+def requests(operator, method=""):
     """How many it has finished."""
-    counts = re.findall(
-        r"^rest_client_requests_total\S* (\d+)", operator.fetch("/metrics")[1], re.M
-    )
+    pattern = rf'^rest_client_requests_total\S*method="{method}\S* (\d+)'
+    counts = re.findall(pattern, operator.fetch("/metrics")[1], re.M)
     return sum(map(int, counts))
 
 

@@ -1,5 +1,6 @@
 """Repairs, and a thousand Stacks at rest and across a restart."""
 
+import re
 import threading
 import time
 from statistics import median
@@ -15,9 +16,11 @@ from measuring import (
     memory_mib,
     p99,
     requests,
+    source_of,
     start,
     time_install,
     time_repairs,
+    time_source,
 )
 
 BARE_APPLIES = 300
@@ -45,9 +48,10 @@ def repairs(cluster, operator, report, folder):
         met = median(times) <= 4 * bare and p99(times) < 50
         report(f"repair in a Stack of {count:,}", figure, "4 applies, 50 ms", met)
 
-    others = [fresh(cluster) for _ in range(8)]
+    # Written beforehand, or these threads would hold up the one that measures.
+    source = source_of(config_maps(1000))
     installs = [
-        threading.Thread(target=time_install, args=(scope, config_maps(1000))) for scope in others
+        threading.Thread(target=time_source, args=(fresh(cluster), source)) for _ in range(8)
     ]
     for install in installs:
         install.start()
@@ -84,21 +88,54 @@ def versions(scope):
     }
 
 
+def time_repair_at_start(scope, operator, name):
+    operator.stop()
+    time.sleep(2)
+    started = time.perf_counter()
+    operator.start_listening()
+    time.sleep(max(0, started + 1 - time.perf_counter()))
+    time_repairs(scope, [name], 1)
+    return time.perf_counter() - started
+
+
+def time_catching_up(scope, operator, name):
+    operator.stop()
+    scope.delete("ConfigMap", name)
+    started = time.perf_counter()
+    operator.start_listening()
+    eventually(lambda: scope.get("ConfigMap", name), 600)
+    return time.perf_counter() - started
+
+
+def count_intervals(operator, seconds):
+    """How many Stacks of 10 come to the end of one, once all have been applied again."""
+    eventually(lambda: requests(operator, "PATCH") >= 10000, 600)
+    eventually(lambda: re.search(r'workqueue_depth.*"stack"} 0', operator.fetch("/metrics")[1]), 600)
+    before = requests(operator, "PATCH")
+    time.sleep(seconds)
+    return (requests(operator, "PATCH") - before) // 10
+
+
 def restart(scope, operator, report):
     before = versions(scope)
-    operator.stop()
-    started = time.perf_counter()
-    start(operator)
-    time.sleep(max(0, started + 1.5 - time.perf_counter()))
-    time_repairs(scope, ["s999-0"], 1)
-    repaired = time.perf_counter() - started
-    figure = f"a deletion 1.5 s after the start is repaired at {repaired:.1f} s"
+    victims = ["s333", "s666", "s999"]
+    repaired = median(time_repair_at_start(scope, operator, f"{name}-0") for name in victims)
+    figure = f"a deletion 1 s after the start is repaired at {repaired:.1f} s"
     report("restart with 1,000 Stacks", figure, "2 s", repaired <= 2)
 
-    eventually(lambda: operator.fetch("/metrics")[1].count("evenkeel_stack_ready{") == 1000, 600)
+    caught_up = time_catching_up(scope, operator, "s999-1")
+    report("a deletion before the start, in the last of them", f"repaired at {caught_up:.0f} s")
+
+    ended = count_intervals(operator, 30)
+    report("intervals of 10 minutes that end in 30 s after that", ended, "about 50", 25 < ended < 100)
+
     after = versions(scope)
-    changed = [key for key in before if before[key] != after[key] and not key[1].startswith("s999")]
-    report("objects changed by that restart", str(len(changed)), "0", not changed)
+    changed = [
+        (kind, name)
+        for (kind, name), version in before.items()
+        if after[kind, name] != version and name.split("-")[0] not in victims
+    ]
+    report("objects changed by those restarts", len(changed), "0", not changed)
 
 
 def thousand_stacks(cluster, operator, report, folder):

@@ -15,7 +15,7 @@ from harness.operator import Operator
 from harness.pods import Pods
 from harness.proxy import FaultProxy, write_kubeconfig
 from harness.world import World
-from measuring import fresh, start, status_mib
+from measuring import fresh, start, status_mib, unwind_on_termination
 
 # By how much the last third may exceed the first.
 LEEWAY = {"MiB": 1, "descriptors": 4, "threads": 0, "watches": 0}
@@ -42,6 +42,7 @@ def soak(operator, world, minutes):
 
 
 def main():
+    unwind_on_termination()
     with tempfile.TemporaryDirectory() as directory, Cluster(directory) as cluster:
         scope, proxy = fresh(cluster), FaultProxy(cluster)
         kubeconfig = write_kubeconfig(Path(directory) / "proxied", cluster, proxy.port)

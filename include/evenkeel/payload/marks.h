@@ -22,3 +22,6 @@ char *marks_helm_release(const char *namespace, const char *name);
 
 /* Who else claims the object, such as "the Helm release web", or NULL. The caller frees it. */
 char *marks_rival(const cJSON *object);
+
+/* Whether it has the form NAMESPACE/NAME. */
+bool marks_is_owner_name(const char *text);
