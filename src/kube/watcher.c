@@ -31,6 +31,7 @@ struct watcher {
     int64_t requested_ms;
     struct watch_stream stream;
     struct error *stream_error;
+    bool stream_brought_changes;
 
     struct timer resume;
     unsigned failures;
@@ -101,8 +102,10 @@ static void take_event(void *context, const char *type, const cJSON *object)
 {
     struct watcher *watcher = context;
 
-    if (!text_equal(type, "BOOKMARK"))
+    if (!text_equal(type, "BOOKMARK")) {
+        watcher->stream_brought_changes = true;
         watcher->handler.event(watcher->handler.context, object, text_equal(type, "DELETED"));
+    }
     text_replace(&watcher->position, text_copy(json_string(object, "metadata.resourceVersion")));
 }
 
@@ -115,15 +118,23 @@ static bool stream_received(void *context, const char *bytes, size_t length)
     return !watcher->stream_error;
 }
 
+/* A busy server ends a watch that lags, and may end the next within moments. To back off then would
+ * leave it further behind each time. */
+static bool stream_was_healthy(const struct watcher *watcher)
+{
+    return watcher->stream_brought_changes ||
+           clock_steady_ms() - watcher->requested_ms >= HEALTHY_STREAM_MS;
+}
+
 static void stream_finished(void *context, struct request *request)
 {
     struct watcher *watcher = context;
-    bool lasted = clock_steady_ms() - watcher->requested_ms >= HEALTHY_STREAM_MS;
+    bool healthy = stream_was_healthy(watcher);
     OWNED(error_free)
     struct error *error =
         watcher->stream_error ? TAKE(watcher->stream_error) : TAKE(request->error);
 
-    if (lasted && request->code < HTTP_BAD_REQUEST)
+    if (healthy && request->code < HTTP_BAD_REQUEST)
         watcher->failures = 0;
     watcher->call = NULL;
     request_free(TAKE(watcher->request));
@@ -131,7 +142,7 @@ static void stream_finished(void *context, struct request *request)
 
     if (error)
         fail(watcher, error);
-    else if (lasted)
+    else if (healthy)
         resume(watcher);
     else
         pause_after_failure(watcher);
@@ -165,6 +176,7 @@ static void request_stream(struct watcher *watcher)
     OWNED(free) char *seconds = text_format("%" PRId64, duration_ms / SECOND_MS);
     struct call_handler handler = {stream_received, stream_finished, watcher};
 
+    watcher->stream_brought_changes = false;
     watcher->request = new_request(watcher, DETAIL_METADATA);
     request_add_query(watcher->request, "watch", "true");
     request_add_query(watcher->request, "resourceVersion", watcher->position);

@@ -5,6 +5,10 @@
 /* Enough to keep the API server busy, and few enough to leave room on the connection. */
 #define WIDEST 64
 
+/* Whatever is in flight stands before the next repair in the server's queue. One batch may fill it,
+ * since that is soon over; several at once mean that the load will last. */
+#define WIDEST_SHARED 24
+
 /* The refusals of one round come together, and count once. */
 #define ROUND_MS 200
 
@@ -15,7 +19,9 @@ static size_t width_of(const struct window *window)
 
 size_t window_share(const struct window *window)
 {
-    return MAX(width_of(window) / MAX(window->batches, 1), 1);
+    if (window->batches <= 1)
+        return width_of(window);
+    return MAX(MIN(width_of(window), WIDEST_SHARED) / window->batches, 1);
 }
 
 void window_hear(struct window *window, bool throttled, int64_t now_ms)

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 from harness import eventually
-from harness.objects import config_map, deployment, manifest, service
+from harness.objects import account, config_map, deployment, manifest, service
 from harness.stack import Stack, action
 
 TARGETS = {
@@ -120,6 +120,17 @@ def test_lists_are_paged_and_watches_ask_for_bookmarks(ns, proxy, operator, stac
     assert proxy.seen(r"configmaps\?.*limit=500&continue=")
     assert "allowWatchBookmarks=true" in watch and "resourceVersion=" in watch
     stack.delete()
+
+
+def test_short_watches_that_bring_changes_are_no_failures_in_a_row(ns, proxy, operator, stack):
+    stack.install(account("a"))
+    eventually(lambda: proxy.seen("/serviceaccounts.*watch=true"))
+
+    for _ in range(4):
+        ns.delete("ServiceAccount", "a")
+        eventually(lambda: ns.get("ServiceAccount", "a"))
+        proxy.cut_streams()
+    assert 'msg="watch interrupted" kind=ServiceAccount' not in operator.log()
 
 
 def test_a_lagging_watch_is_not_drift(ns, proxy, stack):
