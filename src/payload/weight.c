@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#define BLOCK 128
+
 struct scale {
     size_t *weight;
     bool in_comment;
@@ -14,6 +16,14 @@ static size_t count_visible(const char *at, const char *end)
 {
     size_t count = 0;
 
+    /* Compilers use vector instructions for a loop of a fixed length. */
+    for (; end - at >= BLOCK; at += BLOCK) {
+        unsigned char in_block = 0;
+
+        for (size_t i = 0; i < BLOCK; i++)
+            in_block = (unsigned char)(in_block + ((unsigned char)at[i] > ' '));
+        count += in_block;
+    }
     for (; at < end; at++)
         count += (unsigned char)*at > ' ';
     return count;

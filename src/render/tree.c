@@ -114,6 +114,14 @@ static struct error *unpack_entry(struct tree *tree, struct archive *archive,
     return unpack_file(archive, path, (size_t)archive_entry_size(entry));
 }
 
+static struct error *discard(void *context, const char *bytes, size_t length)
+{
+    (void)context;
+    (void)bytes;
+    (void)length;
+    return NULL;
+}
+
 static struct error *unpack(struct tree *tree, const struct buffer *bytes)
 {
     OWNED(archive_read_free) struct archive *archive = must_allocate(archive_read_new());
@@ -121,8 +129,10 @@ static struct error *unpack(struct tree *tree, const struct buffer *bytes)
     struct archive_entry *entry = NULL;
     int result = 0;
 
-    /* By zlib, since libarchive does not check a gzip's checksum or that it reaches its end. */
+    /* By zlib, since libarchive does not check a gzip's checksum or that it reaches its end. The
+     * first reading keeps nothing, so that a bomb costs no memory. */
     if (gzip_detect(bytes->data, bytes->length)) {
+        TRY(gzip_read(bytes->data, bytes->length, UNPACKED_BYTE_LIMIT, discard, NULL));
         TRY(gzip_decompress(bytes->data, bytes->length, UNPACKED_BYTE_LIMIT, &plain));
         bytes = &plain;
     }

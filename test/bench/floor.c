@@ -1,6 +1,6 @@
-/* The floor: applies ConfigMaps bare, with no other work, and prints how many seconds that took.
+/* The floor: applies objects bare, with no other work, and prints how many seconds that took.
  *
- * usage: floor KUBECONFIG NAMESPACE COUNT IN-FLIGHT */
+ * usage: floor KUBECONFIG NAMESPACE ConfigMap|Secret COUNT IN-FLIGHT */
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/error.h"
 #include "evenkeel/base/json.h"
@@ -20,6 +20,7 @@
 struct run {
     struct transport *transport;
     const char *namespace;
+    const struct resource *resource;
     long count;
     long window;
     long started;
@@ -40,17 +41,18 @@ static void finished(void *context, struct request *request)
     fill_window(run);
 }
 
-static struct request *apply_of(const char *namespace, long index)
+static struct request *apply_of(const struct run *run, long index)
 {
     OWNED(free) char *name = text_format("c%ld", index);
     OWNED(free) char *value = text_format("value %ld", index);
-    OWNED(free) char *path = resource_path(&resource_config_maps, namespace, name);
+    OWNED(free) char *path = resource_path(run->resource, run->namespace, name);
+    const char *field = run->resource == &resource_secrets ? "stringData" : "data";
     OWNED(cJSON_Delete) cJSON *object = cJSON_CreateObject();
 
     json_set_string(object, "apiVersion", "v1");
-    json_set_string(object, "kind", "ConfigMap");
+    json_set_string(object, "kind", run->resource->kind);
     json_set_string(json_ensure_object(object, "metadata"), "name", name);
-    json_set_string(json_ensure_object(object, "data"), "key", value);
+    json_set_string(json_ensure_object(object, field), "key", value);
     return request_new_apply(path, object, DETAIL_METADATA);
 }
 
@@ -59,7 +61,7 @@ static void fill_window(void *context)
     struct run *run = context;
 
     while (run->started < run->count && run->started - run->finished < run->window)
-        transport_start(run->transport, apply_of(run->namespace, run->started++),
+        transport_start(run->transport, apply_of(run, run->started++),
                         (struct call_handler){.finished = finished, .context = run});
     if (run->finished == run->count)
         sem_post(&run->done);
@@ -83,12 +85,14 @@ static struct error *measure(const char *kubeconfig, struct run *run)
 
 int main(int argc, char **argv)
 {
-    if (argc != 5)
+    if (argc != 6)
         return EXIT_FAILURE;
 
     struct run run = {.namespace = argv[2],
-                      .count = strtol(argv[3], NULL, 10),
-                      .window = strtol(argv[4], NULL, 10)};
+                      .resource =
+                          text_equal(argv[3], "Secret") ? &resource_secrets : &resource_config_maps,
+                      .count = strtol(argv[4], NULL, 10),
+                      .window = strtol(argv[5], NULL, 10)};
     curl_global_init(CURL_GLOBAL_DEFAULT);
 
     OWNED(error_free) struct error *error = measure(argv[1], &run);

@@ -27,10 +27,9 @@ from measuring import (
 ROUNDS = 3
 
 
-def floor(cluster, count, in_flight=64):
-    return float(
-        run(BUILD / "floor", cluster.kubeconfig, fresh(cluster).name, str(count), str(in_flight))
-    )
+def floor(cluster, count, in_flight=64, kind="ConfigMap"):
+    arguments = [cluster.kubeconfig, fresh(cluster).name, kind, str(count), str(in_flight)]
+    return float(run(BUILD / "floor", *arguments))
 
 
 def kubectl(cluster, objects):

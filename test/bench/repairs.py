@@ -70,13 +70,18 @@ def unmanaged(cluster, operator, report, folder):
     time_install(fresh(cluster), [*config_maps(1), manifest("Secret", "s")])
     await_rest(operator)
     before = memory_mib(operator)
-    for _ in range(4):
-        floor(cluster, 5000)
+    for kind in ("ConfigMap", "Secret") * 2:
+        floor(cluster, 5000, kind=kind)
     added = memory_mib(operator) - before
     start(operator)
     await_rest(operator)
     added = max(added, memory_mib(operator) - before)
-    report("resident for 20,000 unmanaged ConfigMaps", f"{added:+.1f} MiB", "2 MiB", added <= 2)
+    report(
+        "resident for 20,000 unmanaged ConfigMaps and Secrets",
+        f"{max(added, 0):.1f} MiB",
+        "2 MiB",
+        added <= 2,
+    )
 
 
 def versions(scope):
@@ -110,7 +115,9 @@ def time_catching_up(scope, operator, name):
 def count_intervals(operator, seconds):
     """How many Stacks of 10 come to the end of one, once all have been applied again."""
     eventually(lambda: requests(operator, "PATCH") >= 10000, 600)
-    eventually(lambda: re.search(r'workqueue_depth.*"stack"} 0', operator.fetch("/metrics")[1]), 600)
+    eventually(
+        lambda: re.search(r'workqueue_depth.*"stack"} 0', operator.fetch("/metrics")[1]), 600
+    )
     before = requests(operator, "PATCH")
     time.sleep(seconds)
     return (requests(operator, "PATCH") - before) // 10
@@ -127,7 +134,9 @@ def restart(scope, operator, report):
     report("a deletion before the start, in the last of them", f"repaired at {caught_up:.0f} s")
 
     ended = count_intervals(operator, 30)
-    report("intervals of 10 minutes that end in 30 s after that", ended, "about 50", 25 < ended < 100)
+    report(
+        "intervals of 10 minutes that end in 30 s after that", ended, "about 50", 25 < ended < 100
+    )
 
     after = versions(scope)
     changed = [

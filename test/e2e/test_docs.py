@@ -19,9 +19,10 @@ TRIED_ELSEWHERE = {
     "hack/install": "test/node/test_lifecycle.py",
     "hack/image": "hack/test",
     "ctr ": "hack/node",
+    "hack/demo": "test/e2e/test_docs.py",
     "meson setup": "test/e2e/test_plugin.py",
 }
-NOT_FOR_A_TEST = ("hack/demo", "hack/test", "build/evenkeel ")
+NOT_FOR_A_TEST = ("hack/test", "build/evenkeel ")
 
 # The control plane has no nodes, so there is no log; and a diff has differences.
 ENDS_WITH_1 = ("| grep shop", "evenkeel diff")
@@ -67,6 +68,21 @@ def test_every_link_leads_somewhere():
             target = page.parent / file if file else page
             assert target.exists(), (page.name, file)
             assert not anchor or anchor in anchors_of(target), (page.name, file, anchor)
+
+
+def test_the_demo_shows_what_the_readme_does_and_leaves_nothing(tmp_path):
+    environment = os.environ | {"EVENKEEL_DEMO": str(tmp_path)}
+    run = subprocess.run([ROOT / "hack/demo"], env=environment, capture_output=True, text=True)
+    printed = (run.stdout + run.stderr).splitlines()
+    assert run.returncode == 0, printed
+
+    # The lines of progress in between depend on timing.
+    *lines, outcome = re.search(r"^```\n(.*?)^```", PAGES[0].read_text(), re.M | re.S)[
+        1
+    ].splitlines()
+    expected = [line for line in lines if line.startswith("$")] + [outcome, "(exit code 1)"]
+    assert [line for line in expected if line not in printed] == []
+    assert not list(tmp_path.iterdir())
 
 
 def set_the_scene(cluster, folder):

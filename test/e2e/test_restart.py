@@ -32,8 +32,13 @@ def test_a_stack_is_repaired_before_it_has_been_listed(request, ns, proxy, opera
         Stack(ns, f"idle-{index}").apply(action("a", needs=["b"]), action("b", needs=["a"]))
     forged = ["", "nobody", "/", f"{ns.name}/", f"{ns.name}/..", f"{ns.name}/a/b", "no/such"]
     for index, owner in enumerate(forged):
-        marks = {"labels": {"evenkeel.dev/stack": "x"}, "annotations": {"evenkeel.dev/owner": owner}}
-        ns.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": f"f{index}", **marks}})
+        marks = {
+            "labels": {"evenkeel.dev/stack": "x"},
+            "annotations": {"evenkeel.dev/owner": owner},
+        }
+        ns.create(
+            {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": f"f{index}", **marks}}
+        )
     next_page = threading.Event()
     request.addfinalizer(next_page.set)
     proxy.inject(r"^GET .*/stacks\?.*continue=", before=next_page.wait, times=1000)

@@ -5,8 +5,8 @@ import json
 
 import pytest
 import yaml
-from harness import eventually
-from harness.excess import PAST_A_LIMIT, many
+from harness import ROOT, eventually
+from harness.excess import EVERY_LIMIT, PAST_A_LIMIT, UNDER_A_CAP, many
 from harness.objects import account, b64, binding, config_map, manifest, role, service
 from harness.stack import Stack, action, condition
 
@@ -96,6 +96,19 @@ def test_a_bad_source_is_named_and_the_completed_revision_stays_maintained(ns, s
 
     ns.delete("ConfigMap", "a")
     eventually(lambda: ns.data("a") == {"x": "1"})
+
+
+def test_every_limit_holds_under_a_memory_cap(ns, idle_operator):
+    idle_operator.program = ROOT / "build/evenkeel"  # ASan's own memory would pass any cap
+    idle_operator.wrapper = UNDER_A_CAP
+    idle_operator.start()
+    stack = Stack(ns).apply(from_config_map())
+
+    for make, words in EVERY_LIMIT.values():
+        put(ns, make())
+        stack.because("InvalidPayload", words)
+        put(ns, GOOD)
+        stack.ready()
 
 
 def test_large_payloads_take_turns_and_each_gets_its_answer(ns, operator):

@@ -2,10 +2,13 @@
 
 import gzip
 import json
+import tarfile
 
 from harness.objects import config_map
 
 MIB = 2**20
+CAP_MIB = 512
+UNDER_A_CAP = ["prlimit", f"--data={CAP_MIB * MIB}:unlimited"]
 
 
 def laughs():
@@ -23,6 +26,12 @@ def many(count, lead="", **data):
     return gzip.compress("\n".join(documents).encode())
 
 
+def large_archive():
+    member = tarfile.TarInfo("large.yaml")
+    member.size = 300 * MIB
+    return gzip.compress(member.tobuf()) + gzip.compress(b"\n" * MIB) * 300
+
+
 PAST_A_LIMIT = {
     "deep": (lambda: b"a: " + b"[" * 300 + b"]" * 300, "limit of 200"),
     "laughs": (laughs, "limit of 2000000 values"),
@@ -32,3 +41,4 @@ PAST_A_LIMIT = {
     "large YAML": (lambda: many(140, "---\n", x="x" * 1000000), "limit of 128 MiB"),
     "bomb": (lambda: gzip.compress(b"\n" * MIB) * 300, "limit of 256 MiB"),
 }
+EVERY_LIMIT = PAST_A_LIMIT | {"archive": (large_archive, "limit of 256 MiB")}
