@@ -22,6 +22,18 @@ void operation_ask(struct operation *operation, struct request *request, continu
     operation->next = next;
 }
 
+void operation_ask_to_patch(struct operation *operation, cJSON *patch, enum detail detail,
+                            continuation next)
+{
+    json_set_string(json_ensure_object(patch, "metadata"), "resourceVersion",
+                    operation_condition(operation));
+
+    struct request *request = request_new_patch(operation->path, MEDIA_MERGE_PATCH, patch, detail);
+    if (operation->verb == VERB_DRY_RUN)
+        request_add_query(request, "dryRun", "All");
+    operation_ask(operation, request, next);
+}
+
 enum detail operation_detail(const struct operation *operation)
 {
     return operation->rules->health || operation->keeps_answer ? DETAIL_FULL : DETAIL_METADATA;

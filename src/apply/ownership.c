@@ -25,17 +25,6 @@ void look_up_start(struct operation *operation)
                   conclude_or_gone);
 }
 
-/* A patch and not an apply, which would remove every field that it left out. */
-static void patch_metadata(struct operation *operation, cJSON *patch, continuation next)
-{
-    json_set_string(json_ensure_object(patch, "metadata"), "resourceVersion",
-                    operation_condition(operation));
-    operation_ask(
-        operation,
-        request_new_patch(operation->path, MEDIA_MERGE_PATCH, patch, operation_detail(operation)),
-        next);
-}
-
 static void mark_live(struct operation *operation, struct error **error, cJSON **answer)
 {
     OWNED(cJSON_Delete) cJSON *patch = cJSON_CreateObject();
@@ -47,7 +36,7 @@ static void mark_live(struct operation *operation, struct error **error, cJSON *
         json_set(json_member(patch, "metadata"), "managedFields",
                  managed_fields_absorb(operation->live, FORMER_MANAGERS,
                                        operation->resource->api_version));
-    patch_metadata(operation, patch, operation_conclude);
+    operation_ask_to_patch(operation, patch, operation_detail(operation), operation_conclude);
 }
 
 void mark_start(struct operation *operation)
@@ -62,7 +51,7 @@ void release_start(struct operation *operation)
 
     cJSON_AddNullToObject(json_ensure_object(metadata, "labels"), LABEL_STACK);
     cJSON_AddNullToObject(json_ensure_object(metadata, "annotations"), ANNOTATION_OWNER);
-    patch_metadata(operation, patch, conclude_or_gone);
+    operation_ask_to_patch(operation, patch, operation_detail(operation), conclude_or_gone);
 }
 
 static void deleted(struct operation *operation, struct error **error, cJSON **answer)
@@ -98,5 +87,5 @@ void delete_with_start(struct operation *operation)
     json_set_string(owner, "kind", operation->companion->resource->kind);
     json_set_string(owner, "name", operation->companion_name);
     json_set_string(owner, "uid", operation->companion->uid);
-    patch_metadata(operation, patch, conclude_or_gone);
+    operation_ask_to_patch(operation, patch, operation_detail(operation), conclude_or_gone);
 }

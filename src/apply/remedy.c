@@ -15,18 +15,6 @@ static void give_up(struct operation *operation, struct error **error)
     operation->outcome.error = passing ? TAKE(*error) : error_copy(operation->first_error);
 }
 
-static void ask_to_patch(struct operation *operation, cJSON *patch, enum detail detail,
-                         continuation next)
-{
-    json_set_string(json_ensure_object(patch, "metadata"), "resourceVersion",
-                    operation_condition(operation));
-
-    struct request *request = request_new_patch(operation->path, MEDIA_MERGE_PATCH, patch, detail);
-    if (operation->verb == VERB_DRY_RUN)
-        request_add_query(request, "dryRun", "All");
-    operation_ask(operation, request, next);
-}
-
 static void entries_rewritten(struct operation *operation, struct error **error, cJSON **answer)
 {
     if (*error) {
@@ -45,7 +33,7 @@ void ask_to_absorb(struct operation *operation, enum detail detail, continuation
     json_set(json_ensure_object(patch, "metadata"), "managedFields",
              managed_fields_absorb(operation->live, (const char *const[]){NULL},
                                    operation->resource->api_version));
-    ask_to_patch(operation, patch, detail, next);
+    operation_ask_to_patch(operation, patch, detail, next);
 }
 
 static void rewrite_entries(struct operation *operation, struct error **error, cJSON **answer)
@@ -115,7 +103,7 @@ static void overrule_if_valid(struct operation *operation, struct error **error,
     (void)answer;
     /* Being forbidden to create a second one, as by a quota, says nothing against the manifest. */
     if (could_be_created(*error) || api_is_forbidden(*error))
-        ask_to_patch(operation, patch, DETAIL_METADATA, rewrite_entries);
+        operation_ask_to_patch(operation, patch, DETAIL_METADATA, rewrite_entries);
     else
         give_up(operation, error);
 }

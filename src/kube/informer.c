@@ -35,18 +35,10 @@ struct informer_pool {
     struct list informers;
 };
 
-/* 0 for a server whose versions are no numbers. Whatever arrives last then counts as newest. */
-static uint64_t parse_version(const char *text)
-{
-    char *end = NULL;
-    uint64_t version = strtoull(text_or(text, "0"), &end, 10);
-
-    return *end == '\0' ? version : 0;
-}
-
+/* Where all are 0, whatever arrives last counts as newest. */
 static uint64_t version_of(const cJSON *object)
 {
-    return parse_version(json_string(object, "metadata.resourceVersion"));
+    return resource_version_number(json_string(object, "metadata.resourceVersion"));
 }
 
 static char *key_of(const cJSON *object)
@@ -141,7 +133,7 @@ static void on_listed(void *context, const char *resource_version)
     LOCK(&informer->mutex);
 
     informer->listing = false;
-    informer->version = parse_version(resource_version);
+    informer->version = resource_version_number(resource_version);
     MAP_FOREACH (slot, &informer->objects) {
         const struct cached *cached = slot->value;
         bool newer_than_list = cached->offered && cached->version > informer->version;

@@ -56,3 +56,11 @@ char *resource_path(const struct resource *resource, const char *namespace, cons
         add_segment(&path, name);
     return buffer_take(&path);
 }
+
+uint64_t resource_version_number(const char *text)
+{
+    char *end = NULL;
+    uint64_t version = strtoull(text_or(text, "0"), &end, 10);
+
+    return *end == '\0' ? version : 0;
+}

@@ -31,7 +31,7 @@ struct watcher {
     int64_t requested_ms;
     struct watch_stream stream;
     struct error *stream_error;
-    bool stream_brought_changes;
+    uint64_t stream_start; /* the version that was asked for */
 
     struct timer resume;
     unsigned failures;
@@ -102,10 +102,8 @@ static void take_event(void *context, const char *type, const cJSON *object)
 {
     struct watcher *watcher = context;
 
-    if (!text_equal(type, "BOOKMARK")) {
-        watcher->stream_brought_changes = true;
+    if (!text_equal(type, "BOOKMARK"))
         watcher->handler.event(watcher->handler.context, object, text_equal(type, "DELETED"));
-    }
     text_replace(&watcher->position, text_copy(json_string(object, "metadata.resourceVersion")));
 }
 
@@ -122,7 +120,7 @@ static bool stream_received(void *context, const char *bytes, size_t length)
  * leave it further behind each time. */
 static bool stream_was_healthy(const struct watcher *watcher)
 {
-    return watcher->stream_brought_changes ||
+    return resource_version_number(watcher->position) > watcher->stream_start ||
            clock_steady_ms() - watcher->requested_ms >= HEALTHY_STREAM_MS;
 }
 
@@ -176,7 +174,7 @@ static void request_stream(struct watcher *watcher)
     OWNED(free) char *seconds = text_format("%" PRId64, duration_ms / SECOND_MS);
     struct call_handler handler = {stream_received, stream_finished, watcher};
 
-    watcher->stream_brought_changes = false;
+    watcher->stream_start = resource_version_number(watcher->position);
     watcher->request = new_request(watcher, DETAIL_METADATA);
     request_add_query(watcher->request, "watch", "true");
     request_add_query(watcher->request, "resourceVersion", watcher->position);

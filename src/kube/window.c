@@ -21,7 +21,7 @@ size_t window_share(const struct window *window)
 {
     if (window->batches <= 1)
         return width_of(window);
-    return MAX(MIN(width_of(window), WIDEST_SHARED) / window->batches, 1);
+    return MAX(width_of(window) * WIDEST_SHARED / WIDEST / window->batches, 1);
 }
 
 void window_hear(struct window *window, bool throttled, int64_t now_ms)

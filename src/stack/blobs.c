@@ -37,6 +37,21 @@ struct error *state_secret_create(struct client client, const struct stack_spec 
     return client_run(client, request, created);
 }
 
+struct error *state_secret_relabel(struct client client, const struct stack_spec *spec,
+                                   const char *name)
+{
+    OWNED(free) char *path = resource_path(&resource_secrets, spec->namespace, name);
+    OWNED(cJSON_Delete) cJSON *patch = cJSON_CreateObject();
+    cJSON *labels = json_ensure_object(json_ensure_object(patch, "metadata"), "labels");
+
+    json_set_string(labels, LABEL_STATE_OF, spec->name);
+
+    OWNED(error_free)
+    struct error *error = client_run(
+        client, request_new_patch(path, MEDIA_MERGE_PATCH, patch, DETAIL_METADATA), NULL);
+    return api_is_not_found(error) ? NULL : TAKE(error);
+}
+
 struct error *state_secrets_list(struct client client, const struct stack_spec *spec,
                                  struct map *names)
 {
@@ -94,7 +109,7 @@ static struct error *write_part(struct client client, const struct stack_spec *s
         return TAKE(error);
     TRY(client_get(client, path, DETAIL_FULL, &existing));
     if (text_equal(json_string(existing, "data.part"), encoded))
-        return NULL;
+        return state_secret_relabel(client, spec, name);
     if (!text_equal(json_string(existing, "type"), STATE_SECRET_TYPE))
         return error_with_code(HTTP_BAD_REQUEST, "the Secret %s is in the way", name);
     TRY(delete_secret(client, spec, name));

@@ -27,6 +27,7 @@ static void check_report_free(void *pointer)
 void mail_done(struct mail *mail)
 {
     map_done(&mail->changed);
+    map_done(&mail->drifted);
     list_clear(&mail->check_reports, check_report_free);
     map_clear(&mail->job_endings, shared_release);
 }
@@ -96,15 +97,21 @@ static struct box *post(struct inbox *inbox, const char *owner, unsigned news)
 void inbox_post_change(struct inbox *inbox, const char *owner, const char *key, bool may_be_drift)
 {
     LOCK(&inbox->mutex);
-    struct box *box = knock(inbox, owner);
-
-    if (box && map_count(&box->mail.changed) < FOCUS_LIMIT)
-        map_slot(&box->mail.changed, key);
-    else if (box)
-        box->mail.needs_full_pass = true;
 
     /* After a restart, the Stack may not even have had a first pass. */
-    if (may_be_drift && !(box && box->rolling_out))
+    if (may_be_drift)
+        map_ensure(&inbox->boxes, owner, sizeof(struct box));
+
+    struct box *box = knock(inbox, owner);
+    if (!box)
+        return;
+    if (map_count(&box->mail.changed) < FOCUS_LIMIT)
+        map_slot(&box->mail.changed, key);
+    else
+        box->mail.needs_full_pass = true;
+    if (may_be_drift)
+        map_slot(&box->mail.drifted, key);
+    if (may_be_drift && !box->rolling_out)
         workqueue_add_urgent(inbox->queue, owner);
 }
 

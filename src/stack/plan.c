@@ -8,6 +8,7 @@
 #define BATCH_STEPS 256
 #define BATCH_BYTES MIB
 
+#define URGENT_TRIES 3
 #define VERIFY_PAUSE_MS 50
 #define FIRST_LOOK_MS 250
 #define SLOWEST_LOOK_MS (15 * SECOND_MS)
@@ -120,8 +121,9 @@ static void announce(struct model *model, const struct step *step)
         *ledger_edit(ledger, step->object->key) = entry;
 }
 
-/* A repair waits for nothing, not even for the batches of an update. Retries and routine work come
- * round again and again, and could crowd out for good whatever stood behind them. */
+/* A repair waits for nothing, not even for the batches of an update, unless it keeps failing.
+ * Retries and routine work come round again and again, and could crowd out for good whatever stood
+ * behind them. */
 enum urgency {
     URGENCY_REPAIR,
     URGENCY_ORDINARY,
@@ -133,13 +135,14 @@ enum urgency {
 static enum urgency urgency_of(const struct step *step)
 {
     const struct setback *setback = step->object->setback;
+    bool is_retry = setback && setback->aim == (step->item ? step->item->hash : 0) &&
+                    !api_is_conflict(setback->error);
 
     if (step->purpose == PURPOSE_VERIFY)
         return URGENCY_ROUTINE;
-    if (setback && setback->aim == (step->item ? step->item->hash : 0) &&
-        !api_is_conflict(setback->error))
-        return URGENCY_RETRY;
-    return step->purpose == PURPOSE_REPAIR ? URGENCY_REPAIR : URGENCY_ORDINARY;
+    if (step->purpose == PURPOSE_REPAIR && (!is_retry || setback->count < URGENT_TRIES))
+        return URGENCY_REPAIR;
+    return is_retry ? URGENCY_RETRY : URGENCY_ORDINARY;
 }
 
 static int by_last_failure(const void *a, const void *b)

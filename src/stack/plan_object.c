@@ -200,8 +200,9 @@ static struct finding plan_present(struct planner *planner, const struct goal *g
      * in between would only restart its Pods twice. */
     bool in_between =
         !is_change(goal) && changed_by && !text_equal(changed_by, goal->revision->digest.text);
-    bool suspect = object->applied_hash != 0 &&
-                   (object->fingerprint != object->live->fingerprint || (!applied && !in_between));
+    bool disturbed = object->applied_hash != 0 && object->fingerprint != object->live->fingerprint;
+    bool unsure = object->applied_hash != 0 ? !applied : object->doubted;
+    bool suspect = disturbed || (unsure && !in_between);
     bool due = !in_between &&
                (object->applied_hash == 0 || object->verified_epoch != planner->model->epoch);
 

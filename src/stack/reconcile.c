@@ -25,6 +25,11 @@ static void read_mail(struct stack *stack)
         polls_hear(&stack->model.polls, report->run, report->result, stack->model.now_ms);
         report->result.message = NULL;
     }
+    MAP_FOREACH (key, &mail.drifted) {
+        struct tracked *object = model_object(&stack->model, key->key);
+
+        object->doubted = object->applied_hash == 0;
+    }
     MAP_FOREACH (slot, &mail.job_endings) {
         struct tracked *job = map_get(&stack->model.objects, slot->key);
 
@@ -169,16 +174,11 @@ static struct error *commit(struct stack *stack)
     return error;
 }
 
-static bool wants_audit(const struct stack *stack)
-{
-    return stack->store.needs_audit && !stack->model.spec->deleting;
-}
-
 static struct error *audit_state(struct stack *stack)
 {
     struct client client = stack->services->client;
 
-    if (!wants_audit(stack))
+    if (!stack->store.needs_audit || stack->model.spec->deleting)
         return NULL;
     TRY(error_wrap(store_audit(&stack->store, client, &stack->model), "cannot check the state"));
     return commit(stack);
@@ -190,7 +190,7 @@ static int64_t next_pass_ms(const struct stack *stack, const struct plan *plan)
 
     if (plan_is_busy(plan))
         return stack->model.now_ms;
-    if (plan->steps.count > 0 || wants_audit(stack))
+    if (plan->steps.count > 0)
         due_ms = MIN(due_ms, stack->model.verify_ms);
     return stack->report_due_ms != 0 ? MIN(due_ms, stack->report_due_ms) : due_ms;
 }
@@ -267,7 +267,7 @@ static struct error *run_pass(struct stack *stack, cJSON *document, int64_t *com
                           plan_is_busy(&plan) && !model_only_maintains(model));
     TRY(stack_execute(stack, &plan));
     TRY(stack_report(stack, &plan));
-    *come_back_ms = next_pass_ms(stack, &plan);
+    *come_back_ms = MIN(next_pass_ms(stack, &plan), is_first ? model->verify_ms : NEVER_MS);
     stack->verifying = plan.steps.count > 0 && !plan_is_busy(&plan);
     stack_allow_focus(stack, &plan, *come_back_ms);
     return NULL;

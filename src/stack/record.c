@@ -136,6 +136,7 @@ static void remember_sync(struct model *model, const struct step *step, uint64_t
     object->fingerprint = fingerprint;
     object->verified_epoch = model->epoch;
     object->drifted_ms = 0;
+    object->doubted = false;
     object->replace_for = 0;
 }
 

@@ -245,6 +245,8 @@ struct error *store_audit(struct store *store, struct client client, struct mode
     OWNED(map_done) struct map unclaimed = {0};
 
     TRY(state_secrets_list(client, model->spec, &unclaimed));
+    if (!map_has(&unclaimed, ledger_name) && store->saved.length > 0)
+        TRY(state_secret_relabel(client, model->spec, ledger_name));
     if (!map_has(&unclaimed, ledger_name) ||
         !blob_claim_parts(model->spec, &store->overflow, &unclaimed))
         model->ledger->dirty = true;

@@ -44,7 +44,8 @@ void tracked_free(void *pointer)
 
 static bool is_newer(const struct observation *a, const struct observation *b)
 {
-    return strtoull(a->resource_version, NULL, 10) >= strtoull(b->resource_version, NULL, 10);
+    return resource_version_number(a->resource_version) >=
+           resource_version_number(b->resource_version);
 }
 
 void tracked_observe(struct tracked *object, struct observation *cached, const char *owner)

@@ -76,11 +76,15 @@ def once_controllers_rest(payload):
 
 
 def await_every_apply(proxy, payload):
-    names = [o["metadata"]["name"] for o in payload.objects if o["kind"] != "Job"]
+    paths = {
+        payload.scope_of(o).path(o["kind"], o["metadata"]["name"], o["apiVersion"])
+        for o in payload.objects
+        if o["kind"] != "Job"
+    }
 
     def all_applied():
-        paths = {line.split("?")[0].split("/")[-1] for line in proxy.seen("^PATCH")}
-        return all(name.replace(":", "%3A") in paths for name in names)
+        assert not paths - {line.split()[1].split("?")[0] for line in proxy.seen("^PATCH")}
+        return True
 
     eventually(all_applied, timeout=180)
 

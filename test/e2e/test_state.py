@@ -44,6 +44,18 @@ def test_deleted_state_is_written_again(ns, stack):
     eventually(lambda: stack.state_secrets() == names)
 
 
+def test_state_that_has_lost_its_label_gets_it_back(ns, operator, stack):
+    names = stack.install(config_map("a")).state_secrets()
+    operator.stop()
+    for name in names:
+        ns.patch("Secret", name, {"metadata": {"labels": None}})
+
+    operator.start()
+    eventually(lambda: stack.state_secrets() == names)
+    stack.delete()
+    assert not ns.list("Secret")
+
+
 def test_with_all_state_lost_nothing_is_pruned(ns, operator, stack):
     stack.install(config_map("a"), config_map("b"))
     operator.stop()

@@ -51,12 +51,13 @@ class Cluster:
         self._local = threading.local()
 
     def __enter__(self):
-        # One at a time, so that two cannot pick the same free port.
-        with open(Path(tempfile.gettempdir()) / "evenkeel-cluster.lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            subprocess.run([ROOT / "hack/cluster", "up", self.directory], check=True)
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self.__exit__)
+
+            # One at a time, so that two cannot pick the same free port.
+            with open(Path(tempfile.gettempdir()) / "evenkeel-cluster.lock", "w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                subprocess.run([ROOT / "hack/cluster", "up", self.directory], check=True)
             self.read_kubeconfig()
             self.install_crds()
             on_failure.pop_all()

@@ -6,6 +6,10 @@
 /* Sends a request in the batch's next round. Its answer goes to `next`. */
 void operation_ask(struct operation *operation, struct request *request, continuation next);
 
+/* The same for a conditional merge patch. An apply would remove every field that it left out. */
+void operation_ask_to_patch(struct operation *operation, cJSON *patch, enum detail detail,
+                            continuation next);
+
 /* Metadata alone, unless the kind's health needs more. */
 enum detail operation_detail(const struct operation *operation);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct resource {
     const char *api_version;
@@ -26,3 +27,6 @@ char *api_version_path(const char *api_version);
 
 /* Without a name, the collection; without a namespace, across all of them. */
 char *resource_path(const struct resource *resource, const char *namespace, const char *name);
+
+/* 0 for NULL, and for a server whose versions are no numbers. */
+uint64_t resource_version_number(const char *text);

@@ -20,6 +20,10 @@ MUST_USE struct error *state_secret_create(struct client client, const struct st
                                            const char *name, cJSON *data, bool immutable,
                                            cJSON **created);
 
+/* One that has lost its label is not listed, and would outlive its Stack. It need not exist. */
+MUST_USE struct error *state_secret_relabel(struct client client, const struct stack_spec *spec,
+                                            const char *name);
+
 /* Adds the name of each that exists to `names`. */
 MUST_USE struct error *state_secrets_list(struct client client, const struct stack_spec *spec,
                                           struct map *names);

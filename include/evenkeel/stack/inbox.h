@@ -1,5 +1,6 @@
 /* Where the watches leave word for a Stack, and queue it. Thread-safe. A Stack is known by its
- * "NAMESPACE/NAME", and gets mail from its first inbox_take() until inbox_close(). */
+ * "NAMESPACE/NAME", and gets mail from its first inbox_take(), or the first drift, until
+ * inbox_close(). */
 #pragma once
 
 #include "evenkeel/base/list.h"
@@ -26,6 +27,7 @@ struct mail {
     unsigned news;
     bool needs_full_pass; /* `changed` is not all there is */
     struct map changed;   /* the keys of objects */
+    struct map drifted;   /* of those that may have, however many */
     int64_t first_ms;     /* when the first of it was posted, or 0 */
     struct list check_reports;
     struct map job_endings; /* key to struct observation */

@@ -56,6 +56,7 @@ struct tracked {
     unsigned repair_streak;
     int64_t repaired_ms;
     int64_t drifted_ms; /* when the drift that is waiting for its repair was noticed */
+    bool doubted;       /* the watch saw it change, and there is no apply yet to compare it with */
     bool differs;       /* in Report mode */
 
     /* From the last inspection. */
