@@ -44,7 +44,7 @@ static void fill_window(void *context)
     struct window *window = transport_window(batch->transport);
     size_t count = batch->requests->count;
 
-    window->batches += count > 1 && batch->started == 0;
+    window->batches += batch->started == 0;
     while (batch->started < count && batch->started - batch->finished < window_share(window)) {
         struct request *request = batch->requests->items[batch->started++];
 
@@ -57,7 +57,7 @@ static void fill_window(void *context)
         }
     }
     if (batch->finished == count) {
-        window->batches -= count > 1;
+        window->batches--;
         sem_post(&batch->done);
     }
 }

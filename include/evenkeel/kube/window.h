@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 struct window {
-    size_t batches; /* under way, of more than one request; kept by them */
+    size_t batches; /* under way; kept by them */
     size_t narrowed_by;
     size_t answers; /* since it last changed */
     int64_t narrowed_ms;
