@@ -2,9 +2,9 @@
 
 #include "evenkeel/base/file.h"
 #include "evenkeel/base/text.h"
-#include "evenkeel/job/parcel.h"
 #include "evenkeel/kube/access.h"
 #include "evenkeel/render/tree.h"
+#include "evenkeel/task/message.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,8 +4,8 @@
 #include "evenkeel/base/file.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/url.h"
-#include "evenkeel/job/parcel.h"
 #include "evenkeel/render/address.h"
+#include "evenkeel/task/message.h"
 #include "evenkeel/version.h"
 
 #include <ctype.h>

@@ -3,8 +3,8 @@
 #include "fuzz.h"
 
 #include "evenkeel/base/text.h"
-#include "evenkeel/job/transfer.h"
 #include "evenkeel/payload/generated.h"
+#include "evenkeel/task/transfer.h"
 
 #include <string.h>
 

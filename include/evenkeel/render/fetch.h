@@ -1,8 +1,8 @@
 /* Fetching a source. Nothing is unpacked: the result is files, as they were downloaded. */
 #pragma once
 
-#include "evenkeel/job/parcel.h"
 #include "evenkeel/render/web.h"
+#include "evenkeel/task/message.h"
 
 struct fetch {
     const cJSON *settings;    /* the source's `http`, `oci`, `git` or `chart` */

@@ -1,7 +1,7 @@
 /* From a source's files to its objects. */
 #pragma once
 
-#include "evenkeel/job/nats.h"
+#include "evenkeel/task/nats.h"
 
 MUST_USE struct error *render_run(const struct parcel *job, struct parcel *result, cJSON *head);
 

@@ -1,8 +1,8 @@
 /* The Stack controller: its watches, its queue and its workers. */
 #pragma once
 
-#include "evenkeel/job/nats.h"
 #include "evenkeel/kube/transport.h"
+#include "evenkeel/task/nats.h"
 
 struct stack_operator;
 

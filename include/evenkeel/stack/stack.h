@@ -2,7 +2,6 @@
  * Stack's key touches it. */
 #pragma once
 
-#include "evenkeel/job/depot.h"
 #include "evenkeel/kube/cluster.h"
 #include "evenkeel/kube/discovery.h"
 #include "evenkeel/kube/informer.h"
@@ -13,6 +12,7 @@
 #include "evenkeel/stack/plan.h"
 #include "evenkeel/stack/source.h"
 #include "evenkeel/stack/store.h"
+#include "evenkeel/task/cache.h"
 
 /* Shared by all Stacks. */
 struct services {

@@ -3,9 +3,9 @@
 #include "evenkeel/base/error.h"
 #include "evenkeel/base/json.h"
 #include "evenkeel/base/log.h"
-#include "evenkeel/job/nats.h"
 #include "evenkeel/render/git.h"
 #include "evenkeel/render/render.h"
+#include "evenkeel/task/nats.h"
 
 #include <curl/curl.h>
 #include <stdio.h>

@@ -7,7 +7,7 @@
 #include "evenkeel/base/json.h"
 #include "evenkeel/base/log.h"
 #include "evenkeel/base/text.h"
-#include "evenkeel/job/nats.h"
+#include "evenkeel/task/nats.h"
 
 #include <curl/curl.h>
 #include <malloc.h>

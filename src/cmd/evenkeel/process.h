@@ -1,7 +1,7 @@
 /* The life of the operator: connect, stand by, lead, stop. */
 #pragma once
 
-#include "evenkeel/job/nats.h"
+#include "evenkeel/task/nats.h"
 
 struct options {
     const char *kubeconfig;

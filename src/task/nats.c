@@ -1,4 +1,4 @@
-#include "evenkeel/job/nats.h"
+#include "evenkeel/task/nats.h"
 
 #include "evenkeel/base/lock.h"
 #include "evenkeel/base/text.h"

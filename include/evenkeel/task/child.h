@@ -3,7 +3,7 @@
 #pragma once
 
 #include "evenkeel/base/clock.h"
-#include "evenkeel/job/parcel.h"
+#include "evenkeel/task/message.h"
 
 #include <stdatomic.h>
 

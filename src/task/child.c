@@ -1,4 +1,4 @@
-#include "evenkeel/job/child.h"
+#include "evenkeel/task/child.h"
 
 #include "evenkeel/base/file.h"
 #include "evenkeel/base/list.h"

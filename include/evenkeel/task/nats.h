@@ -6,8 +6,8 @@
 #pragma once
 
 #include "evenkeel/base/clock.h"
-#include "evenkeel/job/child.h"
-#include "evenkeel/job/parcel.h"
+#include "evenkeel/task/child.h"
+#include "evenkeel/task/message.h"
 
 #include <getopt.h>
 #include <nats/nats.h>

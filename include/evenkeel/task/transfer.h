@@ -2,7 +2,7 @@
  * operator's end, apart from what carries the messages. */
 #pragma once
 
-#include "evenkeel/job/parcel.h"
+#include "evenkeel/task/message.h"
 
 struct transfer_request {
     const char *verb; /* "get", "alive", "put", or "end" for the last put */

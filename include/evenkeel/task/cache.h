@@ -2,8 +2,8 @@
  * Those who ask under one key share one job. Thread-safe. */
 #pragma once
 
-#include "evenkeel/job/nats.h"
-#include "evenkeel/job/parcel.h"
+#include "evenkeel/task/message.h"
+#include "evenkeel/task/nats.h"
 
 /* The codes of the errors that it hands out. */
 enum {

@@ -1,4 +1,4 @@
-#include "evenkeel/job/parcel.h"
+#include "evenkeel/task/message.h"
 
 #include "evenkeel/base/file.h"
 #include "evenkeel/base/text.h"

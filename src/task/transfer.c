@@ -1,4 +1,4 @@
-#include "evenkeel/job/transfer.h"
+#include "evenkeel/task/transfer.h"
 
 #include "evenkeel/base/text.h"
 

@@ -1,8 +1,8 @@
 /* The operator's side of a job that goes through NATS. */
-#include "evenkeel/job/nats.h"
+#include "evenkeel/task/nats.h"
 
 #include "evenkeel/base/text.h"
-#include "evenkeel/job/transfer.h"
+#include "evenkeel/task/transfer.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "evenkeel/job/depot.h"
+#include "evenkeel/task/cache.h"
 
 #include "evenkeel/base/lock.h"
 #include "evenkeel/base/map.h"
