@@ -2,6 +2,7 @@
  * points the Stack at them. That one write is the switch. */
 #include "evenkeel/plugin/session.h"
 
+#include "evenkeel/api/spec.h"
 #include "evenkeel/apply/steps.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/codec.h"
@@ -17,7 +18,6 @@
 #include "evenkeel/plugin/view.h"
 #include "evenkeel/stack/blobs.h"
 #include "evenkeel/stack/source.h"
-#include "evenkeel/stack/spec.h"
 
 #include <stdio.h>
 

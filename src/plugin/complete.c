@@ -2,10 +2,10 @@
  * says whether the shell should offer files too. */
 #include "evenkeel/plugin/commands.h"
 
+#include "evenkeel/api/spec.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/plugin/screen.h"
-#include "evenkeel/stack/spec.h"
 #include "evenkeel/stackset/member.h"
 
 #include <stdlib.h>

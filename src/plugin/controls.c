@@ -1,12 +1,12 @@
 /* The commands that read or set one thing. */
 #include "evenkeel/plugin/session.h"
 
+#include "evenkeel/api/spec.h"
 #include "evenkeel/base/pointer.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/payload/revision.h"
+#include "evenkeel/plan/ledger.h"
 #include "evenkeel/plugin/screen.h"
-#include "evenkeel/stack/ledger.h"
-#include "evenkeel/stack/spec.h"
 
 #include <inttypes.h>
 #include <string.h>

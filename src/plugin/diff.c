@@ -2,6 +2,7 @@
  * them, as kubectl does. */
 #include "evenkeel/plugin/session.h"
 
+#include "evenkeel/api/spec.h"
 #include "evenkeel/apply/operation.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/file.h"
@@ -13,15 +14,14 @@
 #include "evenkeel/payload/normalize.h"
 #include "evenkeel/payload/observation.h"
 #include "evenkeel/payload/revision.h"
+#include "evenkeel/plan/ledger.h"
+#include "evenkeel/plan/model.h"
+#include "evenkeel/plan/planner.h"
+#include "evenkeel/plan/prune.h"
 #include "evenkeel/plugin/bundle.h"
 #include "evenkeel/plugin/screen.h"
 #include "evenkeel/plugin/view.h"
 #include "evenkeel/runtime/owned.h"
-#include "evenkeel/stack/fate.h"
-#include "evenkeel/stack/ledger.h"
-#include "evenkeel/stack/model.h"
-#include "evenkeel/stack/planner.h"
-#include "evenkeel/stack/spec.h"
 #include "evenkeel/stack/stack.h"
 
 #include <errno.h>

@@ -5,10 +5,10 @@
 #include "evenkeel/base/map.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
+#include "evenkeel/plan/model.h"
 #include "evenkeel/plugin/outcome.h"
 #include "evenkeel/plugin/screen.h"
 #include "evenkeel/runtime/owned.h"
-#include "evenkeel/stack/model.h"
 
 #include <inttypes.h>
 #include <openssl/rand.h>

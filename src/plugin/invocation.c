@@ -1,10 +1,10 @@
 /* From the words of a command line to a command that has run. */
 #include "evenkeel/plugin/commands.h"
 
+#include "evenkeel/api/spec.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/plugin/screen.h"
-#include "evenkeel/stack/spec.h"
 #include "evenkeel/stackset/member.h"
 #include "evenkeel/version.h"
 

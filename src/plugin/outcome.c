@@ -1,10 +1,10 @@
 #include "evenkeel/plugin/outcome.h"
 
+#include "evenkeel/api/spec.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/payload/marks.h"
+#include "evenkeel/plan/model.h"
 #include "evenkeel/runtime/owned.h"
-#include "evenkeel/stack/model.h"
-#include "evenkeel/stack/spec.h"
 
 #include <string.h>
 

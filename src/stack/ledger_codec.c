@@ -3,7 +3,7 @@
 #include "evenkeel/base/text.h"
 #include "evenkeel/payload/key.h"
 #include "evenkeel/payload/manifest.h"
-#include "evenkeel/stack/ledger.h"
+#include "evenkeel/plan/ledger.h"
 
 #include <inttypes.h>
 

@@ -4,7 +4,7 @@
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
-#include "evenkeel/stack/planner.h"
+#include "evenkeel/plan/planner.h"
 
 /* The queue's own delays grow to many minutes, which is too long to leave drift after an outage. */
 #define LONGEST_RETRY_MS (15 * SECOND_MS)

@@ -6,7 +6,7 @@
 #include "evenkeel/base/pointer.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
-#include "evenkeel/stack/status.h"
+#include "evenkeel/plan/status.h"
 
 /* Status waits for a pass with nothing left to do, so that a repair costs one write and does not
  * make Ready flicker. It waits no longer than this. */

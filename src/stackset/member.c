@@ -1,11 +1,11 @@
 #include "evenkeel/stackset/member.h"
 
+#include "evenkeel/api/spec.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/payload/marks.h"
+#include "evenkeel/plan/model.h"
 #include "evenkeel/runtime/owned.h"
-#include "evenkeel/stack/model.h"
-#include "evenkeel/stack/spec.h"
 #include "evenkeel/stackset/template.h"
 
 #include <string.h>

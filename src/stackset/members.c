@@ -2,6 +2,7 @@
  * restore from backup, the garbage collector would uninstall the whole fleet. */
 #include "evenkeel/stackset/stackset.h"
 
+#include "evenkeel/api/spec.h"
 #include "evenkeel/apply/steps.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/pointer.h"
@@ -10,7 +11,6 @@
 #include "evenkeel/payload/kinds.h"
 #include "evenkeel/payload/marks.h"
 #include "evenkeel/stack/blobs.h"
-#include "evenkeel/stack/spec.h"
 #include "evenkeel/stackset/template.h"
 
 #include <stdio.h>

@@ -1,5 +1,6 @@
 #include "evenkeel/stackset/operator.h"
 
+#include "evenkeel/api/spec.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/map.h"
 #include "evenkeel/base/text.h"
@@ -10,7 +11,6 @@
 #include "evenkeel/runtime/controller.h"
 #include "evenkeel/runtime/workqueue.h"
 #include "evenkeel/stack/blobs.h"
-#include "evenkeel/stack/spec.h"
 #include "evenkeel/stackset/member.h"
 #include "evenkeel/stackset/stackset.h"
 

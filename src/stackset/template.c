@@ -1,10 +1,10 @@
 #include "evenkeel/stackset/template.h"
 
+#include "evenkeel/api/spec.h"
 #include "evenkeel/base/hash.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/payload/marks.h"
 #include "evenkeel/runtime/owned.h"
-#include "evenkeel/stack/spec.h"
 #include "evenkeel/stackset/member.h"
 
 #include <string.h>

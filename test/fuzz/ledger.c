@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "evenkeel/base/codec.h"
-#include "evenkeel/stack/ledger.h"
+#include "evenkeel/plan/ledger.h"
 
 void fuzz(const struct buffer *input)
 {

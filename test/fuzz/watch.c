@@ -1,10 +1,10 @@
 /* The body of a watch, and all that reads the objects in it. */
 #include "fuzz.h"
 
+#include "evenkeel/api/spec.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/watch_stream.h"
 #include "evenkeel/payload/observation.h"
-#include "evenkeel/stack/spec.h"
 
 static void on_event(void *count, const char *type, const cJSON *object)
 {

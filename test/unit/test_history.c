@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "evenkeel/stack/history.h"
+#include "evenkeel/plan/history.h"
 
 DEFINE_OWNED_VALUE(history_done)
 

@@ -3,7 +3,7 @@
 
 #include "evenkeel/base/codec.h"
 #include "evenkeel/payload/builder.h"
-#include "evenkeel/stack/ledger.h"
+#include "evenkeel/plan/ledger.h"
 
 #include <string.h>
 

@@ -2,9 +2,9 @@
  * reference, so that they survive a foreground deletion and a restore from backup. */
 #pragma once
 
+#include "evenkeel/api/spec.h"
 #include "evenkeel/kube/client.h"
-#include "evenkeel/stack/ledger.h"
-#include "evenkeel/stack/spec.h"
+#include "evenkeel/plan/ledger.h"
 
 #define LABEL_STATE_OF "evenkeel.dev/state-of"
 #define STATE_SECRET_TYPE "evenkeel.dev/state"

@@ -1,10 +1,10 @@
 /* An action's source, with all that it takes from ConfigMaps and Secrets. */
 #pragma once
 
+#include "evenkeel/api/spec.h"
 #include "evenkeel/kube/client.h"
 #include "evenkeel/payload/revision.h"
 #include "evenkeel/stack/inbox.h"
-#include "evenkeel/stack/spec.h"
 #include "evenkeel/task/message.h"
 
 struct source_file {

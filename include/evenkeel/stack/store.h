@@ -2,7 +2,7 @@
 #pragma once
 
 #include "evenkeel/kube/client.h"
-#include "evenkeel/stack/model.h"
+#include "evenkeel/plan/model.h"
 
 /* A zeroed one is ready for use. */
 struct store {

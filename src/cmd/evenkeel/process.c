@@ -1,5 +1,6 @@
 #include "process.h"
 
+#include "evenkeel/api/spec.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/error.h"
 #include "evenkeel/base/lock.h"
@@ -14,7 +15,6 @@
 #include "evenkeel/kube/transport.h"
 #include "evenkeel/runtime/server.h"
 #include "evenkeel/stack/operator.h"
-#include "evenkeel/stack/spec.h"
 #include "evenkeel/stackset/operator.h"
 #include "evenkeel/version.h"
 

@@ -3,7 +3,7 @@
 
 #include "catalog.h"
 
-#include "evenkeel/stack/plan.h"
+#include "evenkeel/plan/plan.h"
 
 enum owner {
     OWNER_NOBODY,

@@ -6,7 +6,7 @@
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/kube/api_error.h"
-#include "evenkeel/stack/status.h"
+#include "evenkeel/plan/status.h"
 
 #define WALL_CLOCK_OFFSET_MS ((int64_t)1700000000 * SECOND_MS)
 #define RETRY_MS 100

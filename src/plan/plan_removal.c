@@ -1,0 +1,288 @@
+/* Taking away what the inventory has and nothing wants: pruning, the rest of a rollback, and the
+ * deletion of a Stack. fate.c says whether an object goes; this says when. */
+#include "evenkeel/plan/grants.h"
+#include "evenkeel/plan/planner.h"
+#include "evenkeel/plan/prune.h"
+
+#include "evenkeel/base/text.h"
+#include "evenkeel/kube/api_error.h"
+#include "evenkeel/payload/key.h"
+
+#include <limits.h>
+
+/* To take the marks off an object, before it is left behind with them. */
+#define ORPHANING_TRIES 3
+
+/* The highest rank goes first, and must be gone before the next begins. Ordinary objects rank from
+ * 0 up, by wave and then by depth. What the account needs in order to delete ranks below. */
+enum {
+    RANK_OWN_ACCOUNT = -1,
+    RANK_OWN_NAMESPACE = -2,
+    RANK_OWN_ROLE = -3,
+    RANK_OWN_BINDING = -4,
+    RANK_OWN_CLUSTER_BINDING = -5,
+};
+
+struct removal {
+    struct goal goal;
+    enum fate fate;
+    int rank;
+};
+
+struct removals {
+    struct list all;
+    struct map grants;
+};
+
+static void removals_done(struct removals *removals)
+{
+    list_clear(&removals->all, free);
+    map_done(&removals->grants);
+}
+DEFINE_OWNED_VALUE(removals_done)
+
+static int rank_of(const struct model *model, const struct map *grants, const struct goal *goal)
+{
+    const struct stack_spec *spec = model->spec;
+    const char *key = goal->object->key;
+    const struct kind_rules *rules = kind_rules_for(key);
+    OWNED(free) char *account = key_new("", "ServiceAccount", spec->namespace, spec->account);
+    OWNED(free) char *home = key_new("", resource_namespaces.kind, NULL, spec->namespace);
+
+    if (text_equal(key, account))
+        return RANK_OWN_ACCOUNT;
+    if (text_equal(key, home))
+        return RANK_OWN_NAMESPACE;
+    if (!map_has(grants, key))
+        return (int)(rules->wave * ACTION_LIMIT + MIN(goal->entry->depth, ACTION_LIMIT - 1));
+    if (kind_is(rules, KIND_ROLE))
+        return RANK_OWN_ROLE;
+    return kind_is(rules, KIND_CLUSTER_SCOPED) ? RANK_OWN_CLUSTER_BINDING : RANK_OWN_BINDING;
+}
+
+/* Until a custom kind's scope is known, its keys in the revision may not be the inventory's. */
+static bool might_be_wanted(const struct revision *wanted, const struct tracked *object)
+{
+    if (!wanted)
+        return false;
+    if (revision_find(wanted, object->key))
+        return true;
+
+    OWNED(free) char *type = key_type(object->key);
+    return !tracked_can_be_asked_for(object) && map_has(&wanted->types, type);
+}
+
+static void gather(struct planner *planner, const struct revision *wanted, struct list *removals)
+{
+    struct model *model = planner->model;
+
+    MAP_FOREACH (slot, &model->ledger->inventory) {
+        struct tracked *object = model_object(model, slot->key);
+
+        if (might_be_wanted(wanted, object))
+            continue;
+
+        struct removal *removal = xcalloc(1, sizeof *removal);
+        removal->goal = (struct goal){.object = object, .entry = slot->value};
+        list_add(removals, removal);
+
+        enum fate fate = fate_of(model, object, slot->value);
+        if (fate != FATE_UNKNOWN && fate != FATE_FORGET && fate != FATE_DELETE)
+            fate_spare_supports(model, wanted, object);
+    }
+}
+
+static void judge(struct planner *planner, const struct revision *wanted, struct removals *removals)
+{
+    struct model *model = planner->model;
+
+    LIST_FOREACH (struct removal, removal, &removals->all) {
+        const struct goal *goal = &removal->goal;
+        const char *key = goal->object->key;
+
+        removal->fate = fate_of(model, goal->object, goal->entry);
+        if (removal->fate == FATE_DELETE && wanted && !goal->object->live->terminating &&
+            kind_is(kind_rules_for(key), KIND_PROTECTED) && fate_is_depended_on(model, wanted, key))
+            removal->fate = goal->entry->changed_by ? FATE_RETAIN : FATE_RELEASE;
+        removal->rank = rank_of(model, &removals->grants, goal);
+    }
+}
+
+static void note_wait(struct planner *planner, const struct tracked *object, const char *reason,
+                      const char *detail)
+{
+    struct plan *plan = planner->plan;
+    bool outranks = !plan->removal.reason || (text_equal(reason, "DeleteFailed") &&
+                                              !text_equal(plan->removal.reason, reason));
+
+    if (outranks) {
+        OWNED(free) char *label = model_label(planner->model, object->key);
+
+        obstacle_set(&plan->removal, reason, text_format("%s: %s", label, detail));
+    }
+}
+
+/* False while the last failure has to be waited out, or the object to be looked at again. */
+static bool is_ready(struct planner *planner, const struct goal *goal)
+{
+    const struct tracked *object = goal->object;
+
+    if (object->setback && object->setback->aim == 0 && !api_is_conflict(object->setback->error))
+        note_wait(planner, object, "DeleteFailed", object->setback->error->message);
+    if (planner_backs_off(planner, object, 0))
+        return false;
+    if (object->live && !object->needs_look_up)
+        return true;
+    planner_add(planner, VERB_LOOK_UP, PURPOSE_REMOVE, goal);
+    return false;
+}
+
+static void learn(struct planner *planner, const struct goal *goal)
+{
+    const struct kind_view *kind = goal->object->kind;
+
+    if (kind->sight == SIGHT_NONE)
+        note_wait(planner, goal->object, "DeleteFailed", kind->problem->message);
+    else if (kind->sight == SIGHT_LISTING && !planner->model->spec->deleting)
+        planner->plan->listing = true;
+    else
+        is_ready(planner, goal);
+}
+
+static const struct removal *find_removal(const struct removals *removals, const char *key)
+{
+    LIST_FOREACH (struct removal, removal, &removals->all)
+        if (text_equal(removal->goal.object->key, key))
+            return removal;
+    return NULL;
+}
+
+/* An account that deletes its role cannot delete its binding, nor the other way round. So the role
+ * is made to go with the binding, or is left if the binding's narrower scope cannot own it. */
+static void delete_own_role(struct planner *planner, const struct removals *removals,
+                            const struct goal *role)
+{
+    const struct removal *binding =
+        find_removal(removals, map_get(&removals->grants, role->object->key));
+
+    if (!binding || binding->fate != FATE_DELETE)
+        planner_add(planner, VERB_DELETE, PURPOSE_REMOVE, role);
+    else if (binding->rank == RANK_OWN_BINDING && !role->object->live->resource->namespaced)
+        planner_add(planner, VERB_RELEASE, PURPOSE_REMOVE, role);
+    else
+        planner_add(planner, VERB_DELETE_WITH, PURPOSE_REMOVE, role)->companion =
+            binding->goal.object;
+}
+
+static void delete_in_turn(struct planner *planner, const struct removals *removals,
+                           const struct removal *removal)
+{
+    const struct goal *goal = &removal->goal;
+
+    /* Once it is gone, it must not pass for one that a rollback has kept and that is missing. */
+    if (goal->entry->kept_from)
+        ledger_edit(planner->model->ledger, goal->object->key)->kept_from = NULL;
+    if (!is_ready(planner, goal))
+        return;
+    if (goal->object->live->terminating) {
+        note_wait(planner, goal->object, "Deleting", "waiting for its finalizers");
+        planner_keep_looking(planner, goal);
+    } else if (removal->rank == RANK_OWN_ROLE) {
+        delete_own_role(planner, removals, goal);
+    } else {
+        planner_add(planner, VERB_DELETE, PURPOSE_REMOVE, goal);
+    }
+}
+
+static bool was_forbidden(const struct tracked *object)
+{
+    return object->setback && object->setback->aim == 0 && api_is_forbidden(object->setback->error);
+}
+
+static bool keeps_failing(const struct tracked *object)
+{
+    const struct setback *setback = object->setback;
+
+    return setback && setback->aim == 0 && setback->count >= ORPHANING_TRIES &&
+           !api_is_conflict(setback->error) && !api_is_unreachable(setback->error);
+}
+
+/* Where insisting could only keep the Stack from ever being deleted. */
+static bool is_let_go(struct planner *planner, const struct removal *removal, int turn)
+{
+    struct model *model = planner->model;
+    const struct tracked *object = removal->goal.object;
+    bool rights_are_going = model->losing_namespace || (turn < 0 && removal->rank < 0);
+
+    if (!model->spec->deleting)
+        return false;
+    if (removal->rank == RANK_OWN_NAMESPACE && object->live && object->live->terminating)
+        return true; /* it waits for the Stack */
+    if (!(model_orphans(model) && keeps_failing(object)) &&
+        !(rights_are_going && was_forbidden(object)))
+        return false;
+
+    OWNED(free) char *label = model_label(model, object->key);
+    model_notice(model, EVENT_WARNING, "LeftBehind", "%s is left as it is: %s", label,
+                 object->setback->error->message);
+    return true;
+}
+
+static int whose_turn(const struct list *removals)
+{
+    int turn = INT_MIN;
+
+    LIST_FOREACH (struct removal, removal, removals) {
+        bool is_going = removal->fate == FATE_DELETE || removal->fate == FATE_UNKNOWN;
+
+        if (is_going)
+            turn = MAX(turn, removal->rank);
+        if (removal->fate == FATE_RELEASE)
+            turn = MAX(turn, 0); /* that takes rights, too */
+    }
+    return turn;
+}
+
+static void carry_out(struct planner *planner, const struct removals *removals,
+                      const struct removal *removal, int turn)
+{
+    const struct goal *goal = &removal->goal;
+    struct plan *plan = planner->plan;
+
+    if (removal->fate == FATE_FORGET || is_let_go(planner, removal, turn)) {
+        ledger_forget(planner->model->ledger, goal->object->key);
+        planner_wake_at(planner, planner->model->now_ms);
+    } else if (removal->fate == FATE_HOLD) {
+        list_add(&plan->held, (void *)goal->object->key);
+        planner_keep_looking(planner, goal);
+    } else if (removal->fate == FATE_RETAIN) {
+        plan_standing(planner, goal->object->key, INTENT_KEEP);
+    } else if (removal->fate != FATE_LEAVE) {
+        plan->removals_left++;
+        if (removal->fate == FATE_UNKNOWN)
+            learn(planner, goal);
+        else if (removal->fate == FATE_RELEASE && is_ready(planner, goal))
+            planner_add(planner, VERB_RELEASE, PURPOSE_REMOVE, goal);
+        else if (removal->fate == FATE_DELETE && removal->rank == turn)
+            delete_in_turn(planner, removals, removal);
+    }
+}
+
+void plan_removals(struct planner *planner)
+{
+    struct model *model = planner->model;
+    const struct revision *wanted = model->spec->deleting ? NULL : planner->completed;
+    OWNED(removals_done) struct removals removals = {0};
+
+    gather(planner, wanted, &removals.all);
+    if (removals.all.count == 0)
+        return;
+    if (model->spec->deleting)
+        MAP_FOREACH (slot, &model->revisions)
+            grants_find(slot->value, model->spec, &removals.grants);
+    judge(planner, wanted, &removals);
+
+    int turn = whose_turn(&removals.all);
+    LIST_FOREACH (struct removal, removal, &removals.all)
+        carry_out(planner, &removals, removal, turn);
+}

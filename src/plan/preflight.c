@@ -1,0 +1,196 @@
+/* The first step of an update: what would change is applied as a dry run. */
+#include "evenkeel/plan/cure.h"
+#include "evenkeel/plan/planner.h"
+#include "evenkeel/plan/transition.h"
+
+#include "evenkeel/base/clock.h"
+#include "evenkeel/base/text.h"
+#include "evenkeel/kube/api_error.h"
+#include "evenkeel/plan/prune.h"
+
+#define MESSAGE_LIMIT 600
+
+/* How old a pass may be when approval comes. */
+#define PASS_LIFETIME_MS (5 * SECOND_MS)
+
+void preflight_reset(struct model *model)
+{
+    free(model->preflight.refusal);
+    model->preflight = (struct preflight){.round = model->preflight.round};
+}
+
+static void start_round(struct model *model)
+{
+    struct preflight *preflight = &model->preflight;
+
+    preflight->state = PREFLIGHT_RUNNING;
+    preflight->digest = model->desired->digest;
+    preflight->round++;
+    preflight->started_ms = model->now_ms;
+}
+
+static void settle(struct planner *planner, struct tracked *object, struct error *objection)
+{
+    object->tried_round = planner->model->preflight.round;
+    object->would_be_replaced = false;
+    error_replace(&object->objection, objection);
+}
+
+static bool needs_dry_run(const struct planner *planner, const struct goal *goal)
+{
+    const struct model *model = planner->model;
+    const struct observation *live = goal->object->live;
+
+    if (kind_is(goal->item->rules, KIND_RUN_ONCE))
+        return !ledger_job_succeeded(model->ledger, job_run_of(goal->revision, goal->item));
+    if (!live)
+        return true;
+    return !live->held && !spec_ignores_object(model->spec, goal->item->key) &&
+           item_is_a_change(planner, goal->item);
+}
+
+static void dry_run(struct planner *planner, const struct goal *goal)
+{
+    const struct item *item = goal->item;
+    const struct observation *live = goal->object->live;
+
+    planner_add(planner, VERB_DRY_RUN, PURPOSE_PREFLIGHT, goal)->may_replace =
+        kind_is(item->rules, KIND_RUN_ONCE) || fate_may_replace(planner->model, item, live);
+}
+
+/* Either settles the object for this round, or plans the step that gets closer to that. */
+static void try_object(struct planner *planner, const struct goal *goal)
+{
+    const struct model *model = planner->model;
+    struct tracked *object = goal->object;
+    bool outdated = object->looked_up && object->looked_up_ms < model->preflight.started_ms;
+
+    if (goal->item->repeated) {
+        settle(planner, object, error_with_code(HTTP_BAD_REQUEST, "it is in the payload twice"));
+    } else if (object->kind->sight == SIGHT_LISTING && goal->entry && !object->live) {
+        planner->plan->listing = true;
+    } else if (!tracked_can_be_asked_for(object)) {
+        const struct error *problem = object->kind->problem;
+
+        settle(planner, object, api_is_unreachable(problem) ? NULL : error_copy(problem));
+    } else if (planner_backs_off(planner, object, goal->item->hash) &&
+               (api_is_conflict(object->setback->error) ||
+                api_is_unreachable(object->setback->error))) {
+        return;
+    } else if (object->needs_look_up || outdated) {
+        planner_add(planner, VERB_LOOK_UP, PURPOSE_PREFLIGHT, goal);
+    } else if (object->live && claim_of(model, goal) == CLAIM_REFUSED) {
+        OWNED(free) char *refusal = claim_refusal(model, object->live);
+
+        settle(planner, object, error_with_code(HTTP_CONFLICT, "%s", refusal));
+    } else if (needs_dry_run(planner, goal)) {
+        dry_run(planner, goal);
+    } else {
+        settle(planner, object, NULL);
+    }
+}
+
+static bool try_all(struct planner *planner)
+{
+    const struct model *model = planner->model;
+    bool all_settled = true;
+
+    LIST_FOREACH (struct item, item, &model->desired->items) {
+        struct goal goal = planner_goal(planner, INTENT_ROLL_OUT, model->desired, item);
+
+        if (goal.object->tried_round != model->preflight.round || item->repeated)
+            try_object(planner, &goal);
+        all_settled &= goal.object->tried_round == model->preflight.round;
+    }
+    return all_settled;
+}
+
+static char *describe(struct model *model, const struct item *item, const struct error *error)
+{
+    const struct observation *live = model_object(model, item->key)->live;
+    OWNED(free) char *label = model_label(model, item->key);
+    OWNED(free) char *place = item_place(item);
+    OWNED(free) char *detail = text_one_line(error->message, MESSAGE_LIMIT);
+
+    if (api_is_immutable(error) && live && live->prune == PRUNE_FORBIDDEN)
+        return text_format(
+            "%s: %s (%s; its evenkeel.dev/prune annotation keeps it from being replaced)", label,
+            detail, place);
+    if (api_is_immutable(error) && !kind_is(item->rules, KIND_PROTECTED))
+        return text_format("%s: %s (%s; annotate it evenkeel.dev/replace: \"true\" to have it "
+                           "deleted and created)",
+                           label, detail, place);
+    if (api_is_conflict(error) || api_lacks_right(error))
+        return text_format("%s: %s", label, detail);
+    return text_format("%s: %s (%s)", label, detail, place);
+}
+
+/* NULL if nothing stands in the way that the payload could not cure. */
+static char *first_refusal(struct planner *planner)
+{
+    OWNED(changes_done) struct changes changes = {0};
+
+    changes_init(&changes, planner);
+    LIST_FOREACH (struct item, item, &planner->model->desired->items) {
+        const struct error *objection = model_object(planner->model, item->key)->objection;
+
+        /* Real conflicts are retried, so one that is an objection is about ownership. */
+        if (objection &&
+            (api_is_conflict(objection) || !changes_might_cure(&changes, item, objection)))
+            return describe(planner->model, item, objection);
+    }
+    return NULL;
+}
+
+static void conclude(struct planner *planner)
+{
+    struct model *model = planner->model;
+    struct preflight *preflight = &model->preflight;
+
+    text_replace(&preflight->refusal, first_refusal(planner));
+    preflight->state = preflight->refusal ? PREFLIGHT_REFUSED : PREFLIGHT_PASSED;
+    preflight->refusals = preflight->refusal ? preflight->refusals + 1 : 0;
+    preflight->ended_ms = model->now_ms;
+    preflight->ended_wall_ms = model->wall_ms;
+    preflight->epoch = model->epoch;
+    if (preflight->refusal)
+        model_notice(model, EVENT_WARNING, "PreflightFailed", "%s was refused: %s",
+                     model->desired->version, preflight->refusal);
+}
+
+int64_t preflight_retry_ms(const struct model *model)
+{
+    const struct preflight *preflight = &model->preflight;
+
+    return preflight->ended_ms +
+           backoff_ms(model->spec->retry_delay_ms, preflight->refusals - 1, LONGEST_RETRY_DELAY_MS);
+}
+
+static bool is_outdated(const struct model *model, bool approved)
+{
+    const struct preflight *preflight = &model->preflight;
+
+    if (preflight->state == PREFLIGHT_IDLE || preflight->state == PREFLIGHT_RUNNING)
+        return preflight->state == PREFLIGHT_IDLE;
+    if (preflight->epoch != model->epoch)
+        return true;
+    if (preflight->state == PREFLIGHT_REFUSED)
+        return model->now_ms >= preflight_retry_ms(model);
+    return approved && model->now_ms - preflight->ended_ms > PASS_LIFETIME_MS;
+}
+
+enum preflight_state preflight_advance(struct planner *planner, bool approved)
+{
+    struct model *model = planner->model;
+    struct preflight *preflight = &model->preflight;
+
+    if (!text_equal(preflight->digest.text, model->desired->digest.text))
+        preflight_reset(model);
+    if (is_outdated(model, approved))
+        start_round(model);
+    if (preflight->state == PREFLIGHT_RUNNING && try_all(planner))
+        conclude(planner);
+    if (preflight->state == PREFLIGHT_REFUSED)
+        planner_wake_at(planner, preflight_retry_ms(model));
+    return preflight->state;
+}
