@@ -16,8 +16,8 @@
 #include "evenkeel/plugin/bundle.h"
 #include "evenkeel/plugin/screen.h"
 #include "evenkeel/plugin/view.h"
-#include "evenkeel/stack/blobs.h"
-#include "evenkeel/stack/source.h"
+#include "evenkeel/source/source.h"
+#include "evenkeel/state/blobs.h"
 
 #include <stdio.h>
 

@@ -8,7 +8,7 @@
 #include "evenkeel/render/kustomize.h"
 #include "evenkeel/render/objects.h"
 #include "evenkeel/render/tree.h"
-#include "evenkeel/stack/source.h"
+#include "evenkeel/source/source.h"
 
 #include <archive.h>
 #include <archive_entry.h>

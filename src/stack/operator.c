@@ -6,8 +6,8 @@
 #include "evenkeel/payload/key.h"
 #include "evenkeel/payload/marks.h"
 #include "evenkeel/runtime/controller.h"
-#include "evenkeel/stack/blobs.h"
 #include "evenkeel/stack/stack.h"
+#include "evenkeel/state/blobs.h"
 
 #define STACK_PAGE 100
 #define EXEC_THREADS 64

@@ -10,8 +10,8 @@
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/kinds.h"
 #include "evenkeel/payload/marks.h"
-#include "evenkeel/stack/blobs.h"
 #include "evenkeel/stackset/template.h"
+#include "evenkeel/state/blobs.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -10,9 +10,9 @@
 #include "evenkeel/payload/marks.h"
 #include "evenkeel/runtime/controller.h"
 #include "evenkeel/runtime/workqueue.h"
-#include "evenkeel/stack/blobs.h"
 #include "evenkeel/stackset/member.h"
 #include "evenkeel/stackset/stackset.h"
+#include "evenkeel/state/blobs.h"
 
 #include <string.h>
 

@@ -9,9 +9,9 @@
 #include "evenkeel/plan/plan.h"
 #include "evenkeel/runtime/owned.h"
 #include "evenkeel/runtime/pool.h"
+#include "evenkeel/source/source.h"
 #include "evenkeel/stack/inbox.h"
-#include "evenkeel/stack/source.h"
-#include "evenkeel/stack/store.h"
+#include "evenkeel/state/store.h"
 #include "evenkeel/task/cache.h"
 
 /* Shared by all Stacks. */

@@ -1,10 +1,10 @@
-#include "evenkeel/stack/store.h"
+#include "evenkeel/state/store.h"
 
 #include "evenkeel/base/codec.h"
 #include "evenkeel/base/pointer.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
-#include "evenkeel/stack/blobs.h"
+#include "evenkeel/state/blobs.h"
 
 #include <string.h>
 

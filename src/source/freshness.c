@@ -1,5 +1,5 @@
 /* When a source is to be fetched again: at a change, at an interval, or after a failure. */
-#include "evenkeel/stack/resolution.h"
+#include "evenkeel/source/resolution.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

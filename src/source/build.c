@@ -1,5 +1,5 @@
 /* Building the desired revision, with no more memory at a time than one large payload takes. */
-#include "evenkeel/stack/resolution.h"
+#include "evenkeel/source/resolution.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/payload/weight.h"

@@ -1,4 +1,4 @@
-#include "evenkeel/stack/source.h"
+#include "evenkeel/source/source.h"
 
 #include "evenkeel/base/codec.h"
 #include "evenkeel/base/text.h"

@@ -1,6 +1,6 @@
 /* From a Stack's spec and sources to its desired revision. Jobs run in the background, and the end
  * of each brings the Stack back here, to go through it all again with one more result at hand. */
-#include "evenkeel/stack/resolution.h"
+#include "evenkeel/source/resolution.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

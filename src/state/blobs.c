@@ -1,4 +1,4 @@
-#include "evenkeel/stack/blobs.h"
+#include "evenkeel/state/blobs.h"
 
 #include "evenkeel/base/codec.h"
 #include "evenkeel/base/text.h"
