@@ -9,6 +9,7 @@
 #include "evenkeel/base/map.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/yaml.h"
+#include "evenkeel/controller/stack/stack.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/kinds.h"
 #include "evenkeel/payload/normalize.h"
@@ -22,7 +23,6 @@
 #include "evenkeel/plugin/screen.h"
 #include "evenkeel/plugin/view.h"
 #include "evenkeel/runtime/owned.h"
-#include "evenkeel/stack/stack.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -4,8 +4,8 @@
 #include "evenkeel/api/spec.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/controller/stackset/member.h"
 #include "evenkeel/plugin/screen.h"
-#include "evenkeel/stackset/member.h"
 #include "evenkeel/version.h"
 
 #include <ctype.h>

@@ -5,6 +5,9 @@
 #include "evenkeel/api/spec.h"
 #include "evenkeel/apply/operation.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/controller/stack/stack.h"
+#include "evenkeel/controller/stackset/member.h"
+#include "evenkeel/controller/stackset/rollout.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/actions.h"
 #include "evenkeel/payload/health.h"
@@ -18,9 +21,6 @@
 #include "evenkeel/plugin/screen.h"
 #include "evenkeel/plugin/view.h"
 #include "evenkeel/runtime/owned.h"
-#include "evenkeel/stack/stack.h"
-#include "evenkeel/stackset/member.h"
-#include "evenkeel/stackset/rollout.h"
 
 #include <string.h>
 

@@ -3,9 +3,9 @@
 #include "evenkeel/apply/steps.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/controller/stackset/member.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/kinds.h"
-#include "evenkeel/stackset/member.h"
 
 #define REQUEST_TIMEOUT_MS (30 * SECOND_MS)
 

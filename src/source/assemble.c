@@ -1,5 +1,5 @@
 /* Feeds the objects of each source to the builder of a revision. */
-#include "evenkeel/stack/stack.h"
+#include "evenkeel/controller/stack/stack.h"
 
 #include "evenkeel/apply/steps.h"
 #include "evenkeel/base/text.h"

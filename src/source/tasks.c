@@ -1,5 +1,5 @@
 /* The jobs that a Stack has evenkeel-render do for its sources. */
-#include "evenkeel/stack/stack.h"
+#include "evenkeel/controller/stack/stack.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

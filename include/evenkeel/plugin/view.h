@@ -1,9 +1,9 @@
 /* A Stack as the operator would hold it, but with the user's credentials, and only to look at. */
 #pragma once
 
+#include "evenkeel/controller/stack/stack.h"
 #include "evenkeel/plugin/bundle.h"
 #include "evenkeel/plugin/session.h"
-#include "evenkeel/stack/stack.h"
 
 struct view {
     struct session *session;

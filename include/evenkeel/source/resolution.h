@@ -1,7 +1,7 @@
 /* One go at resolving a Stack's sources, as the files that take part in it share it. */
 #pragma once
 
-#include "evenkeel/stack/stack.h"
+#include "evenkeel/controller/stack/stack.h"
 
 struct resolution {
     struct stack *stack;

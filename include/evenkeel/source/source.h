@@ -2,9 +2,9 @@
 #pragma once
 
 #include "evenkeel/api/spec.h"
+#include "evenkeel/controller/stack/inbox.h"
 #include "evenkeel/kube/client.h"
 #include "evenkeel/payload/revision.h"
-#include "evenkeel/stack/inbox.h"
 #include "evenkeel/task/message.h"
 
 struct source_file {

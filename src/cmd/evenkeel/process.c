@@ -6,6 +6,8 @@
 #include "evenkeel/base/lock.h"
 #include "evenkeel/base/log.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/controller/stack/operator.h"
+#include "evenkeel/controller/stackset/operator.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/kube/client.h"
 #include "evenkeel/kube/config.h"
@@ -14,8 +16,6 @@
 #include "evenkeel/kube/resource.h"
 #include "evenkeel/kube/transport.h"
 #include "evenkeel/runtime/server.h"
-#include "evenkeel/stack/operator.h"
-#include "evenkeel/stackset/operator.h"
 #include "evenkeel/version.h"
 
 #include <malloc.h>

@@ -1,17 +1,17 @@
-#include "evenkeel/stackset/operator.h"
+#include "evenkeel/controller/stackset/operator.h"
 
 #include "evenkeel/api/spec.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/map.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/controller/stackset/member.h"
+#include "evenkeel/controller/stackset/stackset.h"
 #include "evenkeel/kube/informer.h"
 #include "evenkeel/kube/resource.h"
 #include "evenkeel/kube/watcher.h"
 #include "evenkeel/payload/marks.h"
 #include "evenkeel/runtime/controller.h"
 #include "evenkeel/runtime/workqueue.h"
-#include "evenkeel/stackset/member.h"
-#include "evenkeel/stackset/stackset.h"
 #include "evenkeel/state/blobs.h"
 
 #include <string.h>

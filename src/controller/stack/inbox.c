@@ -1,4 +1,4 @@
-#include "evenkeel/stack/inbox.h"
+#include "evenkeel/controller/stack/inbox.h"
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/lock.h"

@@ -1,5 +1,5 @@
 /* Turns a plan's steps into operations, runs them as the Stack's account, and records what came. */
-#include "evenkeel/stack/stack.h"
+#include "evenkeel/controller/stack/stack.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

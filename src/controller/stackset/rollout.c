@@ -1,4 +1,4 @@
-#include "evenkeel/stackset/rollout.h"
+#include "evenkeel/controller/stackset/rollout.h"
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/map.h"

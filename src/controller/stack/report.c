@@ -1,5 +1,5 @@
 /* Telling the user: status, Events and the log. */
-#include "evenkeel/stack/stack.h"
+#include "evenkeel/controller/stack/stack.h"
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/log.h"

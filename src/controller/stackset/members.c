@@ -1,16 +1,16 @@
 /* Making, approving and removing the Stacks of a StackSet. They have no owner reference: after a
  * restore from backup, the garbage collector would uninstall the whole fleet. */
-#include "evenkeel/stackset/stackset.h"
+#include "evenkeel/controller/stackset/stackset.h"
 
 #include "evenkeel/api/spec.h"
 #include "evenkeel/apply/steps.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/pointer.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/controller/stackset/template.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/kinds.h"
 #include "evenkeel/payload/marks.h"
-#include "evenkeel/stackset/template.h"
 #include "evenkeel/state/blobs.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "evenkeel/stack/stack.h"
+#include "evenkeel/controller/stack/stack.h"
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"

@@ -1,12 +1,12 @@
-#include "evenkeel/stack/operator.h"
+#include "evenkeel/controller/stack/operator.h"
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/lock.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/controller/stack/stack.h"
 #include "evenkeel/payload/key.h"
 #include "evenkeel/payload/marks.h"
 #include "evenkeel/runtime/controller.h"
-#include "evenkeel/stack/stack.h"
 #include "evenkeel/state/blobs.h"
 
 #define STACK_PAGE 100

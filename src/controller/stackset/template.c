@@ -1,11 +1,11 @@
-#include "evenkeel/stackset/template.h"
+#include "evenkeel/controller/stackset/template.h"
 
 #include "evenkeel/api/spec.h"
 #include "evenkeel/base/hash.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/controller/stackset/member.h"
 #include "evenkeel/payload/marks.h"
 #include "evenkeel/runtime/owned.h"
-#include "evenkeel/stackset/member.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Ties a Stack's kinds to the shared watches, and reads its objects' states from them. */
-#include "evenkeel/stack/stack.h"
+#include "evenkeel/controller/stack/stack.h"
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"

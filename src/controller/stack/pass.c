@@ -1,5 +1,5 @@
 /* A pass: load, resolve, observe, decide, commit the ledger, execute, report. */
-#include "evenkeel/stack/stack.h"
+#include "evenkeel/controller/stack/stack.h"
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"

@@ -1,9 +1,9 @@
 /* One StackSet as the operator holds it, and the stages of a pass. */
 #pragma once
 
+#include "evenkeel/controller/stackset/rollout.h"
 #include "evenkeel/kube/informer.h"
 #include "evenkeel/runtime/owned.h"
-#include "evenkeel/stackset/rollout.h"
 
 struct stack_set {
     struct client client;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "evenkeel/base/list.h"
-#include "evenkeel/stackset/member.h"
+#include "evenkeel/controller/stackset/member.h"
 
 struct rollout {
     /* From the spec. */

@@ -1,5 +1,5 @@
 /* The finalizer: put on before anything is written, and taken off when nothing is left. */
-#include "evenkeel/stack/stack.h"
+#include "evenkeel/controller/stack/stack.h"
 
 #include "evenkeel/base/pointer.h"
 #include "evenkeel/base/text.h"

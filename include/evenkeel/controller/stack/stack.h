@@ -2,6 +2,7 @@
  * Stack's key touches it. */
 #pragma once
 
+#include "evenkeel/controller/stack/inbox.h"
 #include "evenkeel/kube/cluster.h"
 #include "evenkeel/kube/discovery.h"
 #include "evenkeel/kube/informer.h"
@@ -10,7 +11,6 @@
 #include "evenkeel/runtime/owned.h"
 #include "evenkeel/runtime/pool.h"
 #include "evenkeel/source/source.h"
-#include "evenkeel/stack/inbox.h"
 #include "evenkeel/state/store.h"
 #include "evenkeel/task/cache.h"
 

@@ -1,12 +1,12 @@
-#include "evenkeel/stackset/member.h"
+#include "evenkeel/controller/stackset/member.h"
 
 #include "evenkeel/api/spec.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/controller/stackset/template.h"
 #include "evenkeel/payload/marks.h"
 #include "evenkeel/plan/model.h"
 #include "evenkeel/runtime/owned.h"
-#include "evenkeel/stackset/template.h"
 
 #include <string.h>
 

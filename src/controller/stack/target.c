@@ -1,5 +1,5 @@
 /* The cluster that a Stack installs on. */
-#include "evenkeel/stack/stack.h"
+#include "evenkeel/controller/stack/stack.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
