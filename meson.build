@@ -240,7 +240,7 @@ plugin_sources = files(
   'src/plugin/outline.c',
   'src/plugin/screen.c',
   'src/plugin/session.c',
-  'src/plugin/view.c',
+  'src/inspect/view.c',
 )
 plugin = static_library('evenkeel-plugin', plugin_sources, c_args: strict, dependencies: render)
 

@@ -10,12 +10,12 @@
 #include "evenkeel/base/pointer.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/yaml.h"
+#include "evenkeel/inspect/view.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/kinds.h"
 #include "evenkeel/payload/revision.h"
 #include "evenkeel/plugin/bundle.h"
 #include "evenkeel/plugin/screen.h"
-#include "evenkeel/plugin/view.h"
 #include "evenkeel/source/source.h"
 #include "evenkeel/state/blobs.h"
 

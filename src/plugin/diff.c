@@ -10,6 +10,7 @@
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/yaml.h"
 #include "evenkeel/controller/stack/stack.h"
+#include "evenkeel/inspect/view.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/kinds.h"
 #include "evenkeel/payload/normalize.h"
@@ -21,7 +22,6 @@
 #include "evenkeel/plan/prune.h"
 #include "evenkeel/plugin/bundle.h"
 #include "evenkeel/plugin/screen.h"
-#include "evenkeel/plugin/view.h"
 #include "evenkeel/runtime/owned.h"
 
 #include <errno.h>

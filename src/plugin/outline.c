@@ -8,6 +8,7 @@
 #include "evenkeel/controller/stack/stack.h"
 #include "evenkeel/controller/stackset/member.h"
 #include "evenkeel/controller/stackset/rollout.h"
+#include "evenkeel/inspect/view.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/actions.h"
 #include "evenkeel/payload/health.h"
@@ -19,7 +20,6 @@
 #include "evenkeel/plan/model.h"
 #include "evenkeel/plan/planner.h"
 #include "evenkeel/plugin/screen.h"
-#include "evenkeel/plugin/view.h"
 #include "evenkeel/runtime/owned.h"
 
 #include <string.h>

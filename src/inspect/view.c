@@ -1,4 +1,4 @@
-#include "evenkeel/plugin/view.h"
+#include "evenkeel/inspect/view.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
