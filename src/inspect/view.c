@@ -141,7 +141,7 @@ static bool always(void *context)
 static struct error *render(struct view *view, const struct bundle *bundle, struct source *source)
 {
     struct source_reader reader = reader_of(view);
-    OWNED(parcel_release) struct parcel *job = NULL;
+    OWNED(task_message_release) struct task_message *task = NULL;
     struct source_file *file = xcalloc(1, sizeof *file);
 
     file->name = text_copy(bundle->key);
@@ -149,8 +149,8 @@ static struct error *render(struct view *view, const struct bundle *bundle, stru
     list_add(&source->files, file);
     source->origin = text_copy(bundle->label);
     TRY(source_read(source, &reader));
-    TRY(stack_render_job(&view->stack, source, &job));
-    TRY(child_run(job, (struct patience){.lasts = always}, &source->rendered));
+    TRY(stack_render_task(&view->stack, source, &task));
+    TRY(child_run(task, (struct patience){.lasts = always}, &source->rendered));
 
     const char *failure = json_string(source->rendered->head, "error");
     return failure ? error_new("%s: %s", bundle->label, failure) : NULL;

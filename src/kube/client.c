@@ -105,12 +105,12 @@ struct error *client_run(struct client client, struct request *request, cJSON **
     return request_result(owned, response);
 }
 
-struct errand {
+struct detached_request {
     struct transport *transport;
     struct request *request;
 };
 
-static void errand_finished(void *context, struct request *request)
+static void detached_finished(void *context, struct request *request)
 {
     (void)context;
     if (request->error)
@@ -118,21 +118,21 @@ static void errand_finished(void *context, struct request *request)
     request_free(request);
 }
 
-static void start_errand(void *context)
+static void start_detached(void *context)
 {
-    OWNED(free) struct errand *errand = context;
+    OWNED(free) struct detached_request *detached = context;
 
-    transport_start(errand->transport, errand->request,
-                    (struct call_handler){.finished = errand_finished});
+    transport_start(detached->transport, detached->request,
+                    (struct call_handler){.finished = detached_finished});
 }
 
 void client_send(struct client client, struct request *request)
 {
-    struct errand *errand = xmalloc(sizeof *errand);
+    struct detached_request *detached = xmalloc(sizeof *detached);
 
     stamp(client, request);
-    *errand = (struct errand){client.transport, request};
-    loop_post(transport_loop(client.transport), start_errand, errand);
+    *detached = (struct detached_request){client.transport, request};
+    loop_post(transport_loop(client.transport), start_detached, detached);
 }
 
 struct error *client_get(struct client client, const char *path, enum detail detail, cJSON **object)

@@ -59,7 +59,7 @@ static struct error *fetch_http(struct fetch *fetch)
 
     OWNED(free) char *name = file_name_in(query.url);
     json_set(fetch->head, "everyFile", cJSON_CreateTrue());
-    return parcel_add_file(fetch->result, fetch->head, name, &reply.body);
+    return task_message_add_file(fetch->result, fetch->head, name, &reply.body);
 }
 
 static struct error *fetch_by_kind(struct fetch *fetch, const char *kind)
@@ -73,21 +73,21 @@ static struct error *fetch_by_kind(struct fetch *fetch, const char *kind)
     return text_equal(kind, "chart") ? fetch_chart(fetch) : error_new("unknown kind of source");
 }
 
-struct error *fetch_run(const struct parcel *job, struct parcel *result, cJSON *head)
+struct error *fetch_run(const struct task_message *task, struct task_message *result, cJSON *head)
 {
     struct fetch fetch = {
-        .settings = json_member(job->head, "settings"),
-        .credentials = json_member(job->head, "credentials"),
-        .known = json_member(job->head, "known"),
-        .validator = json_string(job->head, "validator"),
+        .settings = json_member(task->head, "settings"),
+        .credentials = json_member(task->head, "credentials"),
+        .known = json_member(task->head, "known"),
+        .validator = json_string(task->head, "validator"),
         .result = result,
         .head = head,
     };
     struct error *error =
-        web_init(&fetch.web, fetch.credentials, json_bool(job->head, "insecure", false));
+        web_init(&fetch.web, fetch.credentials, json_bool(task->head, "insecure", false));
 
     if (!error)
-        error = fetch_by_kind(&fetch, json_string(job->head, "fetch"));
+        error = fetch_by_kind(&fetch, json_string(task->head, "fetch"));
     web_done(&fetch.web);
     return error;
 }

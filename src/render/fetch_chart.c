@@ -65,7 +65,7 @@ static struct error *download(struct fetch *fetch, const char *index_url, const 
         TRY(fetch_verify(&reply.body, listed, "the chart"));
     if (fetch_resolves_to(fetch, "digest", digest_of(reply.body.data, reply.body.length).text))
         return NULL;
-    return parcel_add_file(fetch->result, fetch->head, "chart.tgz", &reply.body);
+    return task_message_add_file(fetch->result, fetch->head, "chart.tgz", &reply.body);
 }
 
 struct error *fetch_chart(struct fetch *fetch)

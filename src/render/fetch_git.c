@@ -78,7 +78,7 @@ static struct error *download(struct fetch *fetch, const char *url, const char *
         return NULL;
     TRY(file_write(REPOSITORY "/info/attributes", attributes, strlen(attributes)));
     TRY(git(CHOICES("archive", "--format=tar.gz", "-1", commit), &archive));
-    return parcel_add_file(fetch->result, fetch->head, "repository.tar.gz", &archive);
+    return task_message_add_file(fetch->result, fetch->head, "repository.tar.gz", &archive);
 }
 
 struct error *fetch_git(struct fetch *fetch)

@@ -73,7 +73,7 @@ static struct error *fetch_layer(struct fetch *fetch, struct registry *registry,
         return NULL;
     TRY(registry_get(registry, (struct web_query){.url = path}, &reply));
     TRY(fetch_verify(&reply.body, digest, "a layer"));
-    return parcel_add_file(fetch->result, fetch->head, text_or(title, untitled), &reply.body);
+    return task_message_add_file(fetch->result, fetch->head, text_or(title, untitled), &reply.body);
 }
 
 static struct error *fetch_artifact(struct fetch *fetch, struct registry *registry,

@@ -57,7 +57,7 @@ int helm_phase_of(const cJSON *object, const cJSON *settings)
 }
 
 /* A Pod would be maintained, and run again whenever it is deleted. A Job runs once. */
-static void turn_into_job(cJSON *pod)
+static void turn_into_task(cJSON *pod)
 {
     cJSON *spec = cJSON_CreateObject();
     cJSON *template = json_ensure_object(spec, "template");
@@ -101,7 +101,7 @@ static struct error *take_object(void *context, cJSON *object, size_t line)
         !runs_at(object, event_of(reading->settings)))
         return NULL;
     if (is_hook && text_equal(kind, "Pod"))
-        turn_into_job(object);
+        turn_into_task(object);
     TRY(normalize_object(object));
     return objects_add(reading->objects, reading->file, 0, object);
 }

@@ -14,7 +14,7 @@
 #include "evenkeel/render/tree.h"
 
 struct render {
-    const cJSON *order; /* the job's head */
+    const cJSON *order; /* the task's head */
     const cJSON *helm;  /* its `helm`, once the source has turned out to be a chart */
     struct tree tree;
     char *place;
@@ -24,23 +24,23 @@ struct render {
     struct map twins;      /* those, by key */
 };
 
-static struct error *lay_out(struct render *render, const struct parcel *job)
+static struct error *lay_out(struct render *render, const struct task_message *task)
 {
     const cJSON *file = NULL;
     size_t offset = 0;
 
-    cJSON_ArrayForEach (file, json_member(job->head, "files")) {
+    cJSON_ArrayForEach (file, json_member(task->head, "files")) {
         OWNED(buffer_done) struct buffer bytes = {0};
 
-        TRY(parcel_read(job, offset, (size_t)json_integer(file, "length", 0), &bytes));
+        TRY(task_message_read(task, offset, (size_t)json_integer(file, "length", 0), &bytes));
         TRY(tree_add(&render->tree, text_or(json_string(file, "name"), "file"), &bytes));
         offset += bytes.length;
     }
     TRY(tree_finish(&render->tree));
-    if (!json_bool(job->head, "everyFile", false) || json_string(job->head, "path"))
+    if (!json_bool(task->head, "everyFile", false) || json_string(task->head, "path"))
         map_done(&render->tree.loose);
     if (map_count(&render->tree.loose) == 0)
-        return tree_locate(json_string(job->head, "path"), &render->place);
+        return tree_locate(json_string(task->head, "path"), &render->place);
     render->place = text_copy(TREE);
     return NULL;
 }
@@ -136,25 +136,25 @@ static cJSON *record_of(const struct render *render, const struct rendered *rend
     return record;
 }
 
-static struct error *run(struct render *render, const struct parcel *job, struct parcel *result,
-                         cJSON *head)
+static struct error *run(struct render *render, const struct task_message *task,
+                         struct task_message *result, cJSON *head)
 {
-    TRY(lay_out(render, job));
+    TRY(lay_out(render, task));
     TRY(produce(render, head));
     TRY(overlay(render, &render->objects));
     LIST_FOREACH (struct rendered, rendered, &render->objects.all) {
         OWNED(buffer_done) struct buffer line = {0};
 
         json_lines_add(&line, record_of(render, rendered));
-        TRY(parcel_add(result, line.data, line.length));
+        TRY(task_message_add(result, line.data, line.length));
     }
     return NULL;
 }
 
-struct error *render_run(const struct parcel *job, struct parcel *result, cJSON *head)
+struct error *render_run(const struct task_message *task, struct task_message *result, cJSON *head)
 {
-    struct render render = {.order = job->head};
-    struct error *error = run(&render, job, result, head);
+    struct render render = {.order = task->head};
+    struct error *error = run(&render, task, result, head);
 
     if (error)
         secrecy_redact(&render.secrets, error);

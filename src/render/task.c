@@ -1,4 +1,4 @@
-/* One job, in the process that child_run() has started for it. */
+/* One task, in the process that child_run() has started for it. */
 #include "evenkeel/render/render.h"
 
 #include "evenkeel/base/text.h"
@@ -24,22 +24,23 @@ static void limit_self(void)
 
 struct error *job_run(void)
 {
-    OWNED(parcel_release) struct parcel *job = parcel_on(STDIN_FILENO);
-    OWNED(parcel_release) struct parcel *result = parcel_on(STDOUT_FILENO);
+    OWNED(task_message_release) struct task_message *task = task_message_on(STDIN_FILENO);
+    OWNED(task_message_release) struct task_message *result = task_message_on(STDOUT_FILENO);
     OWNED(cJSON_Delete) cJSON *head = cJSON_CreateObject();
 
     limit_self();
-    TRY(error_wrap(parcel_open(job), "the job on standard input"));
+    TRY(error_wrap(task_message_open(task), "the job on standard input"));
 
-    bool is_fetch = json_member(job->head, "fetch") != NULL;
+    bool is_fetch = json_member(task->head, "fetch") != NULL;
     OWNED(error_free)
-    struct error *failure = is_fetch ? fetch_run(job, result, head) : render_run(job, result, head);
+    struct error *failure =
+        is_fetch ? fetch_run(task, result, head) : render_run(task, result, head);
     if (failure) {
         OWNED(free) char *line = text_one_line(failure->message, MESSAGE_LIMIT);
 
         cJSON_AddStringToObject(head, "error", line);
         json_set(head, "refused", cJSON_CreateBool(!is_fetch));
-        TRY(parcel_clear(result));
+        TRY(task_message_clear(result));
     }
-    return parcel_seal(result, TAKE(head));
+    return task_message_seal(result, TAKE(head));
 }

@@ -1,4 +1,4 @@
-/* The worker's side of a job that goes through NATS. Each job still gets a child of its own. */
+/* The worker's side of a task that goes through NATS. Each task still gets a child of its own. */
 #include "evenkeel/render/render.h"
 
 #include "evenkeel/base/log.h"
@@ -58,26 +58,26 @@ static struct error *ask(const struct assignment *assignment, const char *verb, 
     return NULL;
 }
 
-static struct error *download(const struct assignment *assignment, struct parcel *job)
+static struct error *download(const struct assignment *assignment, struct task_message *task)
 {
     for (;;) {
         OWNED(buffer_done) struct buffer piece = {0};
 
-        TRY(ask(assignment, "get", job->size, &(struct buffer){0}, &piece));
+        TRY(ask(assignment, "get", task->size, &(struct buffer){0}, &piece));
         if (piece.length == 0)
             return NULL;
-        TRY(parcel_add(job, piece.data, piece.length));
+        TRY(task_message_add(task, piece.data, piece.length));
     }
 }
 
-static struct error *upload(const struct assignment *assignment, const struct parcel *result)
+static struct error *upload(const struct assignment *assignment, const struct task_message *result)
 {
     for (size_t offset = 0; offset < result->size;) {
         size_t length = MIN(nats_piece_size(assignment->link), result->size - offset);
         OWNED(buffer_done) struct buffer piece = {0};
         OWNED(buffer_done) struct buffer answer = {0};
 
-        TRY(parcel_read(result, offset, length, &piece));
+        TRY(task_message_read(result, offset, length, &piece));
         TRY(ask(assignment, offset + length == result->size ? "end" : "put", offset, &piece,
                 &answer));
         if (answer.length == 0)
@@ -87,7 +87,7 @@ static struct error *upload(const struct assignment *assignment, const struct pa
     return NULL;
 }
 
-/* The job goes on through an outage of NATS. */
+/* The task goes on through an outage of NATS. */
 static bool is_still_wanted(void *context)
 {
     struct assignment *assignment = context;
@@ -101,31 +101,32 @@ static bool is_still_wanted(void *context)
     return !stopping && (!error || error->code != TICKET_STALE);
 }
 
-/* A failure is a result too, or the job would go round the workers for ever. */
-static struct error *result_for(const struct error *failure, struct parcel **result)
+/* A failure is a result too, or the task would go round the workers for ever. */
+static struct error *result_for(const struct error *failure, struct task_message **result)
 {
-    TRY(parcel_new(result));
+    TRY(task_message_new(result));
 
     cJSON *head = cJSON_CreateObject();
     json_set_string(head, "error", failure->message);
-    return parcel_seal(*result, head);
+    return task_message_seal(*result, head);
 }
 
 static struct error *carry_out(struct assignment *assignment)
 {
-    OWNED(parcel_release) struct parcel *job = NULL;
-    OWNED(parcel_release) struct parcel *result = NULL;
+    OWNED(task_message_release) struct task_message *task = NULL;
+    OWNED(task_message_release) struct task_message *result = NULL;
 
     if (!text_starts_with(assignment->subject, NATS_TRANSFERS) ||
         strpbrk(assignment->subject, " \t\r\n"))
         return error_with_code(TICKET_STALE, "it is no ticket");
-    TRY(parcel_new(&job));
-    TRY(download(assignment, job));
+    TRY(task_message_new(&task));
+    TRY(download(assignment, task));
     LOG(LOG_INFO, "took a job", "ticket", assignment->subject);
     assignment->heartbeat_ms = clock_steady_ms() + HEARTBEAT_MS;
 
     OWNED(error_free)
-    struct error *failure = child_run(job, (struct patience){is_still_wanted, assignment}, &result);
+    struct error *failure =
+        child_run(task, (struct patience){is_still_wanted, assignment}, &result);
     if (failure && failure->code == JOB_GIVEN_UP)
         return TAKE(failure);
     if (failure)

@@ -155,7 +155,7 @@ static void tell_of_hooks(const struct feed *feed, const cJSON *left_out)
 static struct error *add_rendered(struct feed *feed)
 {
     const struct stack_spec *spec = feed->stack->model.spec;
-    const struct parcel *rendered = feed->source->rendered;
+    const struct task_message *rendered = feed->source->rendered;
     OWNED(free)
     char *release =
         marks_helm_release(spec->target_namespace, source_release_name(feed->source, spec));
@@ -163,7 +163,7 @@ static struct error *add_rendered(struct feed *feed)
     if (json_bool(rendered->head, "chart", false))
         builder_set_release(feed->builder, feed->action, release);
     tell_of_hooks(feed, json_member(rendered->head, "leftOut"));
-    return parcel_read_lines(rendered, add_record, feed);
+    return task_message_read_lines(rendered, add_record, feed);
 }
 
 static struct error *add_source(struct feed *feed)

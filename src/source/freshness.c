@@ -55,7 +55,7 @@ void resolution_schedule_retry(const struct resolution *resolution, const struct
 
     LIST_FOREACH (struct source, source, &resolution->sources) {
         if (source->download && error->code == JOB_REFUSED)
-            depot_distrust(stack->services->depot, source->fetch_key);
+            task_cache_distrust(stack->services->tasks, source->fetch_key);
         may_pass |= source->download != NULL;
     }
     if (resolver->retry_ms != 0)

@@ -1,4 +1,4 @@
-/* From a Stack's spec and sources to its desired revision. Jobs run in the background, and the end
+/* From a Stack's spec and sources to its desired revision. Tasks run in the background, and the end
  * of each brings the Stack back here, to go through it all again with one more result at hand. */
 #include "evenkeel/source/resolution.h"
 
@@ -188,7 +188,7 @@ static struct error *presume_unchanged(struct stack *stack)
     return NULL;
 }
 
-static struct error *wait_for_job(const struct resolution *resolution)
+static struct error *wait_for_task(const struct resolution *resolution)
 {
     struct stack *stack = resolution->stack;
     struct model *model = &stack->model;
@@ -222,7 +222,7 @@ static struct error *conclude(const struct resolution *resolution, struct error 
         set_unresolved(&stack->model,
                        error->code == JOB_REFUSED ? "InvalidPayload" : "SourceFailed", error);
     } else if (resolution->awaited) {
-        return wait_for_job(resolution);
+        return wait_for_task(resolution);
     } else if (stack->model.desired) {
         stack->resolver.failures = 0;
         stack->resolver.retry_ms = 0;

@@ -56,8 +56,8 @@ void source_free(void *pointer)
     cJSON_Delete(source->credentials);
     cJSON_Delete(source->values);
     free(source->fetch_key);
-    parcel_release(source->download);
-    parcel_release(source->rendered);
+    task_message_release(source->download);
+    task_message_release(source->rendered);
     free(source);
 }
 

@@ -1,4 +1,4 @@
-/* The jobs that a Stack has evenkeel-render do for its sources. */
+/* The tasks that a Stack has evenkeel-render do for its sources. */
 #include "evenkeel/controller/stack/stack.h"
 
 #include "evenkeel/base/text.h"
@@ -9,11 +9,11 @@
 #include <string.h>
 
 static struct error *collect(struct stack *stack, const char *key, int64_t not_before_ms,
-                             struct parcel **result, bool *due)
+                             struct task_message **result, bool *due)
 {
     map_put(&stack->resolver.orders, key, stack); /* any value but NULL says that it is in use */
-    return depot_collect(stack->services->depot,
-                         (struct depot_claim){key, stack->owner, not_before_ms}, result, due);
+    return task_cache_collect(stack->services->tasks,
+                              (struct task_claim){key, stack->owner, not_before_ms}, result, due);
 }
 
 void stack_drop_unused_orders(struct stack *stack)
@@ -21,7 +21,7 @@ void stack_drop_unused_orders(struct stack *stack)
     MAP_FOREACH (slot, &stack->resolver.orders) {
         if (TAKE(slot->value))
             continue;
-        depot_unsubscribe(stack->services->depot, slot->key, stack->owner);
+        task_cache_unsubscribe(stack->services->tasks, slot->key, stack->owner);
         map_remove(&stack->resolver.orders, slot->key);
     }
 }
@@ -56,7 +56,7 @@ struct error *stack_fetch(struct stack *stack, struct source *source)
 
     TRY(collect(stack, source->fetch_key, stack->resolver.not_before_ms, &source->download, &due));
     if (due)
-        depot_order_fetch(stack->services->depot, source->fetch_key, TAKE(head));
+        task_cache_order_fetch(stack->services->tasks, source->fetch_key, TAKE(head));
     return NULL;
 }
 
@@ -91,7 +91,7 @@ struct digest source_render_input(const struct source *source, const struct stac
     return digest_of_json(input);
 }
 
-static struct error *add_files(struct parcel *job, cJSON *head, const struct source *source)
+static struct error *add_files(struct task_message *task, cJSON *head, const struct source *source)
 {
     OWNED(buffer_done) struct buffer inline_objects = {0};
     const cJSON *object = NULL;
@@ -99,15 +99,16 @@ static struct error *add_files(struct parcel *job, cJSON *head, const struct sou
     if (source->download) {
         copy_member(head, "files", json_member(source->download->head, "files"));
         copy_member(head, "everyFile", json_member(source->download->head, "everyFile"));
-        return parcel_add_body_of(job, source->download);
+        return task_message_add_body_of(task, source->download);
     }
     json_set(head, "everyFile", cJSON_CreateTrue());
     json_set(head, "secret", cJSON_CreateBool(json_get(source->action, "source.secret") != NULL));
     LIST_FOREACH (struct source_file, file, &source->files)
-        TRY(parcel_add_file(job, head, file->name, &file->bytes));
+        TRY(task_message_add_file(task, head, file->name, &file->bytes));
     cJSON_ArrayForEach (object, json_get(source->action, "source.objects"))
         json_lines_add(&inline_objects, cJSON_Duplicate(object, true));
-    return source->origin ? NULL : parcel_add_file(job, head, "source.objects", &inline_objects);
+    return source->origin ? NULL
+                          : task_message_add_file(task, head, "source.objects", &inline_objects);
 }
 
 /* The release is there already if we have completed it, or if `helm install` has. */
@@ -134,21 +135,21 @@ static struct error *is_upgrade(const struct stack *stack, const char *name, boo
 
 /* Whether it is a chart shows only once it is unpacked, so every render is told what a chart needs.
  */
-struct error *stack_render_job(struct stack *stack, const struct source *source,
-                               struct parcel **out)
+struct error *stack_render_task(struct stack *stack, const struct source *source,
+                                struct task_message **out)
 {
     const struct stack_spec *spec = stack->model.spec;
     OWNED(cJSON_Delete) cJSON *head = render_settings(source, spec);
-    OWNED(parcel_release) struct parcel *job = NULL;
+    OWNED(task_message_release) struct task_message *task = NULL;
     bool upgrade = false;
 
     TRY(capabilities_read(stack_account(stack), json_member(head, "helm")));
     TRY(is_upgrade(stack, source_release_name(source, spec), &upgrade));
     json_set(json_member(head, "helm"), "isUpgrade", cJSON_CreateBool(upgrade));
-    TRY(parcel_new(&job));
-    TRY(add_files(job, head, source));
-    TRY(parcel_seal(job, TAKE(head)));
-    *out = TAKE(job);
+    TRY(task_message_new(&task));
+    TRY(add_files(task, head, source));
+    TRY(task_message_seal(task, TAKE(head)));
+    *out = TAKE(task);
     return NULL;
 }
 
@@ -164,8 +165,8 @@ struct error *stack_render(struct stack *stack, struct source *source)
     if (!due)
         return NULL;
 
-    struct parcel *job = NULL;
-    TRY(stack_render_job(stack, source, &job));
-    depot_order_render(stack->services->depot, key, job);
+    struct task_message *task = NULL;
+    TRY(stack_render_task(stack, source, &task));
+    task_cache_order_render(stack->services->tasks, key, task);
     return NULL;
 }

@@ -14,23 +14,23 @@
 #define DISPATCHES_AT_ONCE 32
 
 struct entry {
-    struct depot *depot;
+    struct task_cache *cache;
     const char *key;
     struct map subscribers;
     struct map waiting;
 
     bool ordered;
-    cJSON *fetch;          /* the order, until it starts */
-    struct parcel *render; /* likewise */
+    cJSON *fetch;                /* the order, until it starts */
+    struct task_message *render; /* likewise */
 
-    int64_t began_ms;      /* of the last job that has ended */
-    struct error *error;   /* of that job */
-    struct parcel *result; /* of the last that succeeded */
-    char *validator;       /* with `result`, what the next fetch is told */
+    int64_t began_ms;            /* of the last task that has ended */
+    struct error *error;         /* of that task */
+    struct task_message *result; /* of the last that succeeded */
+    char *validator;             /* with `result`, what the next fetch is told */
     bool distrusted;
 };
 
-struct depot {
+struct task_cache {
     struct nats *nats;
     void (*wake)(void *context, const char *subscriber);
     void *context;
@@ -42,18 +42,19 @@ struct depot {
     atomic_bool closing;
 };
 
-struct depot *depot_new(struct nats *nats, void (*wake)(void *context, const char *subscriber),
-                        void *context)
+struct task_cache *task_cache_new(struct nats *nats,
+                                  void (*wake)(void *context, const char *subscriber),
+                                  void *context)
 {
-    struct depot *depot = xcalloc(1, sizeof *depot);
+    struct task_cache *cache = xcalloc(1, sizeof *cache);
 
-    depot->nats = nats;
-    depot->wake = wake;
-    depot->context = context;
-    depot->fetches = pool_new(nats ? DISPATCHES_AT_ONCE : FETCHES_AT_ONCE);
-    depot->renders = pool_new(nats ? DISPATCHES_AT_ONCE : RENDERS_AT_ONCE);
-    pthread_mutex_init(&depot->mutex, NULL);
-    return depot;
+    cache->nats = nats;
+    cache->wake = wake;
+    cache->context = context;
+    cache->fetches = pool_new(nats ? DISPATCHES_AT_ONCE : FETCHES_AT_ONCE);
+    cache->renders = pool_new(nats ? DISPATCHES_AT_ONCE : RENDERS_AT_ONCE);
+    pthread_mutex_init(&cache->mutex, NULL);
+    return cache;
 }
 
 static void entry_free(void *pointer)
@@ -63,64 +64,64 @@ static void entry_free(void *pointer)
     map_done(&entry->subscribers);
     map_done(&entry->waiting);
     error_free(entry->error);
-    parcel_release(entry->result);
+    task_message_release(entry->result);
     free(entry->validator);
     free(entry);
 }
 
-void depot_free(struct depot *depot)
+void task_cache_free(struct task_cache *cache)
 {
-    if (!depot)
+    if (!cache)
         return;
-    depot->closing = true;
-    pool_free(depot->fetches);
-    pool_free(depot->renders);
-    map_clear(&depot->entries, entry_free);
-    pthread_mutex_destroy(&depot->mutex);
-    free(depot);
+    cache->closing = true;
+    pool_free(cache->fetches);
+    pool_free(cache->renders);
+    map_clear(&cache->entries, entry_free);
+    pthread_mutex_destroy(&cache->mutex);
+    free(cache);
 }
 
 static void drop_if_unused(struct entry *entry)
 {
     if (map_count(&entry->subscribers) == 0 && !entry->ordered)
-        entry_free(map_remove(&entry->depot->entries, entry->key));
+        entry_free(map_remove(&entry->cache->entries, entry->key));
 }
 
 static bool is_wanted(void *context)
 {
     const struct entry *entry = context;
-    LOCK(&entry->depot->mutex);
+    LOCK(&entry->cache->mutex);
 
-    return !entry->depot->closing && map_count(&entry->subscribers) > 0;
+    return !entry->cache->closing && map_count(&entry->subscribers) > 0;
 }
 
-static struct error *take_order(struct entry *entry, struct parcel **job)
+static struct error *take_order(struct entry *entry, struct task_message **task)
 {
-    LOCK(&entry->depot->mutex);
+    LOCK(&entry->cache->mutex);
     OWNED(cJSON_Delete) cJSON *head = TAKE(entry->fetch);
 
-    *job = TAKE(entry->render);
-    if (*job)
+    *task = TAKE(entry->render);
+    if (*task)
         return NULL;
     if (entry->result && !entry->distrusted) {
         json_set(head, "known",
                  cJSON_Duplicate(json_member(entry->result->head, "resolved"), true));
         json_set_string(head, "validator", entry->validator);
     }
-    TRY(parcel_new(job));
-    return parcel_seal(*job, TAKE(head));
+    TRY(task_message_new(task));
+    return task_message_seal(*task, TAKE(head));
 }
 
-static struct error *run(struct entry *entry, struct parcel **result)
+static struct error *run(struct entry *entry, struct task_message **result)
 {
-    OWNED(parcel_release) struct parcel *job = NULL;
+    OWNED(task_message_release) struct task_message *task = NULL;
     struct patience patience = {is_wanted, entry};
-    struct nats *nats = entry->depot->nats;
+    struct nats *nats = entry->cache->nats;
 
-    TRY(take_order(entry, &job));
+    TRY(take_order(entry, &task));
     if (!is_wanted(entry))
         return error_new("it was given up");
-    TRY(nats ? nats_dispatch(nats, job, patience, result) : child_run(job, patience, result));
+    TRY(nats ? nats_dispatch(nats, task, patience, result) : child_run(task, patience, result));
 
     const cJSON *head = (*result)->head;
     if (!json_member(head, "error"))
@@ -130,14 +131,14 @@ static struct error *run(struct entry *entry, struct parcel **result)
 }
 
 static void settle(struct entry *entry, int64_t began_ms, struct error *error,
-                   struct parcel *result)
+                   struct task_message *result)
 {
-    struct depot *depot = entry->depot;
-    LOCK(&depot->mutex);
+    struct task_cache *cache = entry->cache;
+    LOCK(&cache->mutex);
 
     if (!error && result && !json_bool(result->head, "unchanged", false)) {
-        parcel_release(entry->result);
-        entry->result = parcel_retain(result);
+        task_message_release(entry->result);
+        entry->result = task_message_retain(result);
         entry->distrusted = false;
     }
     if (!error && result)
@@ -150,7 +151,7 @@ static void settle(struct entry *entry, int64_t began_ms, struct error *error,
     entry->began_ms = began_ms;
     entry->ordered = false;
     MAP_FOREACH (subscriber, &entry->waiting)
-        depot->wake(depot->context, subscriber->key);
+        cache->wake(cache->context, subscriber->key);
     map_done(&entry->waiting);
     drop_if_unused(entry);
 }
@@ -158,25 +159,25 @@ static void settle(struct entry *entry, int64_t began_ms, struct error *error,
 static void work(void *entry)
 {
     int64_t began_ms = clock_steady_ms();
-    OWNED(parcel_release) struct parcel *result = NULL;
+    OWNED(task_message_release) struct task_message *result = NULL;
     struct error *error = run(entry, &result);
 
     settle(entry, began_ms, error, result);
 }
 
-struct error *depot_collect(struct depot *depot, struct depot_claim claim, struct parcel **result,
-                            bool *due)
+struct error *task_cache_collect(struct task_cache *cache, struct task_claim claim,
+                                 struct task_message **result, bool *due)
 {
-    LOCK(&depot->mutex);
-    struct entry *entry = map_ensure(&depot->entries, claim.key, sizeof *entry);
+    LOCK(&cache->mutex);
+    struct entry *entry = map_ensure(&cache->entries, claim.key, sizeof *entry);
 
-    entry->depot = depot;
-    entry->key = map_slot(&depot->entries, claim.key)->key;
+    entry->cache = cache;
+    entry->key = map_slot(&cache->entries, claim.key)->key;
     map_slot(&entry->subscribers, claim.subscriber);
     if (entry->began_ms != 0 && entry->began_ms >= claim.not_before_ms) {
         if (entry->error)
             return error_copy(entry->error);
-        *result = parcel_retain(entry->result);
+        *result = task_message_retain(entry->result);
         return NULL;
     }
     map_slot(&entry->waiting, claim.subscriber);
@@ -184,10 +185,10 @@ struct error *depot_collect(struct depot *depot, struct depot_claim claim, struc
     return NULL;
 }
 
-void depot_order_fetch(struct depot *depot, const char *key, cJSON *head)
+void task_cache_order_fetch(struct task_cache *cache, const char *key, cJSON *head)
 {
-    LOCK(&depot->mutex);
-    struct entry *entry = map_get(&depot->entries, key);
+    LOCK(&cache->mutex);
+    struct entry *entry = map_get(&cache->entries, key);
 
     if (entry->ordered) { /* another subscriber was quicker */
         cJSON_Delete(head);
@@ -195,32 +196,32 @@ void depot_order_fetch(struct depot *depot, const char *key, cJSON *head)
     }
     entry->ordered = true;
     entry->fetch = head;
-    pool_submit(depot->fetches, work, entry);
+    pool_submit(cache->fetches, work, entry);
 }
 
-void depot_order_render(struct depot *depot, const char *key, struct parcel *job)
+void task_cache_order_render(struct task_cache *cache, const char *key, struct task_message *task)
 {
-    LOCK(&depot->mutex);
-    struct entry *entry = map_get(&depot->entries, key);
+    LOCK(&cache->mutex);
+    struct entry *entry = map_get(&cache->entries, key);
 
     entry->ordered = true;
-    entry->render = job;
-    pool_submit(depot->renders, work, entry);
+    entry->render = task;
+    pool_submit(cache->renders, work, entry);
 }
 
-void depot_distrust(struct depot *depot, const char *key)
+void task_cache_distrust(struct task_cache *cache, const char *key)
 {
-    LOCK(&depot->mutex);
-    struct entry *entry = map_get(&depot->entries, key);
+    LOCK(&cache->mutex);
+    struct entry *entry = map_get(&cache->entries, key);
 
     if (entry)
         entry->distrusted = true;
 }
 
-void depot_unsubscribe(struct depot *depot, const char *key, const char *subscriber)
+void task_cache_unsubscribe(struct task_cache *cache, const char *key, const char *subscriber)
 {
-    LOCK(&depot->mutex);
-    struct entry *entry = map_get(&depot->entries, key);
+    LOCK(&cache->mutex);
+    struct entry *entry = map_get(&cache->entries, key);
 
     if (!entry)
         return;

@@ -78,14 +78,14 @@ static struct error *spawn(char *program, const char *folder, const int descript
 /* Its standard error ends when it does. It says something there only as it crashes. */
 static struct error *await_end(int descriptor, struct patience patience, struct buffer *last_words)
 {
-    int64_t deadline_ms = clock_steady_ms() + JOB_TIMEOUT_MS;
+    int64_t deadline_ms = clock_steady_ms() + TASK_TIMEOUT_MS;
 
     while (patience.lasts(patience.context)) {
         char bytes[4 * KIB];
 
         if (clock_steady_ms() >= deadline_ms)
             return error_new("it took longer than the limit of %s",
-                             duration_text(JOB_TIMEOUT_MS).text);
+                             duration_text(TASK_TIMEOUT_MS).text);
         if (poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, TICK_MS) <= 0)
             continue;
 
@@ -119,8 +119,8 @@ static struct error *supervise(pid_t child, int descriptor, struct patience pati
                      text_or(words, "it gave no reason"));
 }
 
-static struct error *run_in(char *program, const char *folder, const struct parcel *job,
-                            const struct parcel *result, struct patience patience)
+static struct error *run_in(char *program, const char *folder, const struct task_message *task,
+                            const struct task_message *result, struct patience patience)
 {
     int ends[2];
     pid_t child = 0;
@@ -128,7 +128,8 @@ static struct error *run_in(char *program, const char *folder, const struct parc
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_new("cannot start " PROGRAM ": %s", strerror(errno));
 
-    struct error *error = spawn(program, folder, (int[]){job->file, result->file, ends[1]}, &child);
+    struct error *error =
+        spawn(program, folder, (int[]){task->file, result->file, ends[1]}, &child);
     close(ends[1]);
     if (!error)
         error = supervise(child, ends[0], patience);
@@ -136,22 +137,23 @@ static struct error *run_in(char *program, const char *folder, const struct parc
     return error;
 }
 
-struct error *child_run(const struct parcel *job, struct patience patience, struct parcel **out)
+struct error *child_run(const struct task_message *task, struct patience patience,
+                        struct task_message **out)
 {
     OWNED(free) char *program = NULL;
     OWNED(free) char *folder = text_format("%s/evenkeel-job-XXXXXX", file_temporary_folder());
-    OWNED(parcel_release) struct parcel *result = NULL;
+    OWNED(task_message_release) struct task_message *result = NULL;
 
     TRY(find_program(&program));
-    TRY(parcel_new(&result));
+    TRY(task_message_new(&result));
     if (!mkdtemp(folder))
         return error_new("cannot make a folder in %s: %s", file_temporary_folder(),
                          strerror(errno));
 
-    struct error *error = run_in(program, folder, job, result, patience);
+    struct error *error = run_in(program, folder, task, result, patience);
     file_remove_tree(folder);
     TRY(error);
-    TRY(error_wrap(parcel_open(result), "the result of " PROGRAM));
+    TRY(error_wrap(task_message_open(result), "the result of " PROGRAM));
     *out = TAKE(result);
     return NULL;
 }

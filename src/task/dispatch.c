@@ -1,4 +1,4 @@
-/* The operator's side of a job that goes through NATS. */
+/* The operator's side of a task that goes through NATS. */
 #include "evenkeel/task/nats.h"
 
 #include "evenkeel/base/text.h"
@@ -13,15 +13,15 @@
  * it. That is after the server itself would have given it to another worker. */
 #define SILENCE_MS (NATS_ACK_WAIT_MS + 5 * SECOND_MS)
 
-/* Our own, since no worker may be alive to keep the job's. It allows for a queue. */
-#define DEADLINE_MS (2 * JOB_TIMEOUT_MS)
+/* Our own, since no worker may be alive to keep the task's. It allows for a queue. */
+#define DEADLINE_MS (2 * TASK_TIMEOUT_MS)
 
 struct dispatch {
     struct nats *nats;
     struct nats_link link;
     char *subject;
     unsigned tickets;
-    struct parcel_transfer transfer;
+    struct task_transfer transfer;
 };
 
 static struct error *issue_ticket(struct dispatch *dispatch)
@@ -67,7 +67,7 @@ static struct error *serve(struct dispatch *dispatch, natsMsg *message)
     OWNED(buffer_done) struct buffer answer = {0};
 
     dispatch->transfer.piece_size = nats_piece_size(dispatch->link); /* a new server may differ */
-    TRY(parcel_transfer_serve(&dispatch->transfer, request, &answer));
+    TRY(task_transfer_serve(&dispatch->transfer, request, &answer));
     if (natsMsg_GetReply(message))
         natsConnection_Publish(dispatch->link.connection, natsMsg_GetReply(message), answer.data,
                                (int)answer.length);
@@ -100,23 +100,23 @@ static struct error *see_through(struct dispatch *dispatch, struct patience pati
         nats_last_heard_ms(dispatch->nats, request != NULL);
         heard_ms = clock_steady_ms();
     }
-    return error_wrap(parcel_open(dispatch->transfer.result), "the worker's result");
+    return error_wrap(task_message_open(dispatch->transfer.result), "the worker's result");
 }
 
-struct error *nats_dispatch(struct nats *nats, const struct parcel *job, struct patience patience,
-                            struct parcel **out)
+struct error *nats_dispatch(struct nats *nats, const struct task_message *task,
+                            struct patience patience, struct task_message **out)
 {
     OWNED(free) char *name = nats_unique_name();
     OWNED(free) char *subject = text_format(NATS_TRANSFERS "%s", name);
-    OWNED(parcel_release) struct parcel *result = NULL;
-    struct dispatch dispatch = {.nats = nats, .subject = subject, .transfer.job = job};
+    OWNED(task_message_release) struct task_message *result = NULL;
+    struct dispatch dispatch = {.nats = nats, .subject = subject, .transfer.task = task};
 
     TRY(nats_prepare(nats, &dispatch.link));
-    TRY(parcel_new(&result));
+    TRY(task_message_new(&result));
     dispatch.transfer.result = result;
 
     struct error *error = see_through(&dispatch, patience);
-    parcel_transfer_done(&dispatch.transfer);
+    task_transfer_done(&dispatch.transfer);
     if (!error)
         *out = TAKE(result);
     return error;

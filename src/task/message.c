@@ -14,7 +14,7 @@
 #define HEAD_LIMIT (32 * MIB)
 #define TRAILER_LENGTH 16 /* the length of the body, in hexadecimal */
 
-struct error *parcel_new(struct parcel **parcel)
+struct error *task_message_new(struct task_message **message)
 {
     OWNED(free) char *path = text_format("%s/evenkeel-XXXXXX", file_temporary_folder());
     int file = mkostemp(path, O_CLOEXEC);
@@ -22,132 +22,134 @@ struct error *parcel_new(struct parcel **parcel)
     if (file < 0)
         return error_new("cannot make a file in %s: %s", file_temporary_folder(), strerror(errno));
     unlink(path);
-    *parcel = parcel_on(file);
+    *message = task_message_on(file);
     return NULL;
 }
 
-struct parcel *parcel_on(int file)
+struct task_message *task_message_on(int file)
 {
-    struct parcel *parcel = xcalloc(1, sizeof *parcel);
+    struct task_message *message = xcalloc(1, sizeof *message);
 
-    parcel->file = file;
-    parcel->references = 1;
-    return parcel;
+    message->file = file;
+    message->references = 1;
+    return message;
 }
 
-struct parcel *parcel_retain(struct parcel *parcel)
+struct task_message *task_message_retain(struct task_message *message)
 {
-    if (parcel)
-        parcel->references++;
-    return parcel;
+    if (message)
+        message->references++;
+    return message;
 }
 
-void parcel_release(struct parcel *parcel)
+void task_message_release(struct task_message *message)
 {
-    if (!parcel || --parcel->references > 0)
+    if (!message || --message->references > 0)
         return;
-    close(parcel->file);
-    cJSON_Delete(parcel->head);
-    free(parcel);
+    close(message->file);
+    cJSON_Delete(message->head);
+    free(message);
 }
 
-struct error *parcel_add(struct parcel *parcel, const void *bytes, size_t length)
+struct error *task_message_add(struct task_message *message, const void *bytes, size_t length)
 {
-    if (parcel->size + length > PARCEL_LIMIT)
+    if (message->size + length > TASK_MESSAGE_LIMIT)
         return error_new("it passes the limit of %zu MiB", DOWNLOAD_LIMIT / MIB);
     for (size_t done = 0; done < length;) {
         ssize_t written =
-            pwrite(parcel->file, (const char *)bytes + done, length - done, (off_t)parcel->size);
+            pwrite(message->file, (const char *)bytes + done, length - done, (off_t)message->size);
 
         if (written < 0)
             return error_new("cannot write a temporary file: %s", strerror(errno));
         done += (size_t)written;
-        parcel->size += (size_t)written;
+        message->size += (size_t)written;
     }
     return NULL;
 }
 
-struct error *parcel_add_body_of(struct parcel *parcel, const struct parcel *other)
+struct error *task_message_add_body_of(struct task_message *message,
+                                       const struct task_message *other)
 {
     for (size_t offset = 0; offset < other->length; offset += PIECE_SIZE) {
         OWNED(buffer_done) struct buffer piece = {0};
 
-        TRY(parcel_read(other, offset, MIN(PIECE_SIZE, other->length - offset), &piece));
-        TRY(parcel_add(parcel, piece.data, piece.length));
+        TRY(task_message_read(other, offset, MIN(PIECE_SIZE, other->length - offset), &piece));
+        TRY(task_message_add(message, piece.data, piece.length));
     }
     return NULL;
 }
 
-struct error *parcel_clear(struct parcel *parcel)
+struct error *task_message_clear(struct task_message *message)
 {
-    parcel->size = 0;
-    return ftruncate(parcel->file, 0) == 0 ? NULL : error_new("%s", strerror(errno));
+    message->size = 0;
+    return ftruncate(message->file, 0) == 0 ? NULL : error_new("%s", strerror(errno));
 }
 
-struct error *parcel_add_file(struct parcel *parcel, cJSON *head, const char *name,
-                              const struct buffer *bytes)
+struct error *task_message_add_file(struct task_message *message, cJSON *head, const char *name,
+                                    const struct buffer *bytes)
 {
     cJSON *files = json_member(head, "files");
     cJSON *file = json_append_object(files ? files : cJSON_AddArrayToObject(head, "files"));
 
     json_set_string(file, "name", name);
     json_set_integer(file, "length", (int64_t)bytes->length);
-    return parcel_add(parcel, bytes->data, bytes->length);
+    return task_message_add(message, bytes->data, bytes->length);
 }
 
-struct error *parcel_seal(struct parcel *parcel, cJSON *head)
+struct error *task_message_seal(struct task_message *message, cJSON *head)
 {
-    json_set_integer(head, "format", JOB_FORMAT);
-    parcel->head = head;
-    parcel->length = parcel->size;
+    json_set_integer(head, "format", TASK_MESSAGE_FORMAT);
+    message->head = head;
+    message->length = message->size;
 
     OWNED(free) char *text = json_print(head);
-    OWNED(free) char *tail = text_format("%s%0*zx", text, TRAILER_LENGTH, parcel->length);
-    return parcel_add(parcel, tail, strlen(tail));
+    OWNED(free) char *tail = text_format("%s%0*zx", text, TRAILER_LENGTH, message->length);
+    return task_message_add(message, tail, strlen(tail));
 }
 
-struct error *parcel_open(struct parcel *parcel)
+struct error *task_message_open(struct task_message *message)
 {
     OWNED(buffer_done) struct buffer trailer = {0};
     OWNED(buffer_done) struct buffer head = {0};
     struct stat facts = {0};
 
-    if (fstat(parcel->file, &facts) != 0 || facts.st_size < TRAILER_LENGTH)
+    if (fstat(message->file, &facts) != 0 || facts.st_size < TRAILER_LENGTH)
         return error_new("it is cut off");
-    parcel->size = (size_t)facts.st_size;
+    message->size = (size_t)facts.st_size;
 
-    size_t end = parcel->size - TRAILER_LENGTH;
-    TRY(parcel_read(parcel, end, TRAILER_LENGTH, &trailer));
-    parcel->length = strtoull(buffer_text(&trailer), NULL, 16);
-    if (parcel->length > end || end - parcel->length > HEAD_LIMIT)
+    size_t end = message->size - TRAILER_LENGTH;
+    TRY(task_message_read(message, end, TRAILER_LENGTH, &trailer));
+    message->length = strtoull(buffer_text(&trailer), NULL, 16);
+    if (message->length > end || end - message->length > HEAD_LIMIT)
         return error_new("it is cut off");
-    TRY(parcel_read(parcel, parcel->length, end - parcel->length, &head));
-    TRY(json_parse(buffer_text(&head), head.length, &parcel->head));
-    if (json_integer(parcel->head, "format", 0) != JOB_FORMAT)
+    TRY(task_message_read(message, message->length, end - message->length, &head));
+    TRY(json_parse(buffer_text(&head), head.length, &message->head));
+    if (json_integer(message->head, "format", 0) != TASK_MESSAGE_FORMAT)
         return error_new("evenkeel and evenkeel-render are of different versions");
     return NULL;
 }
 
-struct error *parcel_read(const struct parcel *parcel, size_t offset, size_t length,
-                          struct buffer *bytes)
+struct error *task_message_read(const struct task_message *message, size_t offset, size_t length,
+                                struct buffer *bytes)
 {
-    if (offset > parcel->size || length > parcel->size - offset ||
-        pread(parcel->file, buffer_reserve(bytes, length), length, (off_t)offset) !=
+    if (offset > message->size || length > message->size - offset ||
+        pread(message->file, buffer_reserve(bytes, length), length, (off_t)offset) !=
             (ssize_t)length)
         return error_new("a temporary file is cut off");
     buffer_commit(bytes, length);
     return NULL;
 }
 
-struct error *parcel_read_lines(const struct parcel *parcel,
-                                struct error *(*visit)(void *context, cJSON *value), void *context)
+struct error *task_message_read_lines(const struct task_message *message,
+                                      struct error *(*visit)(void *context, cJSON *value),
+                                      void *context)
 {
     OWNED(buffer_done) struct buffer text = {0};
 
-    for (size_t offset = 0; offset < parcel->length; offset += PIECE_SIZE) {
+    for (size_t offset = 0; offset < message->length; offset += PIECE_SIZE) {
         size_t searched = text.length;
 
-        TRY(parcel_read(parcel, offset, MIN(PIECE_SIZE, parcel->length - offset), &text));
+        TRY(task_message_read(message, offset, MIN(PIECE_SIZE, message->length - offset), &text));
 
         const char *last = memrchr(buffer_text(&text) + searched, '\n', text.length - searched);
         for (const char *at = buffer_text(&text); last && at <= last;) {

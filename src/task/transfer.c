@@ -4,35 +4,35 @@
 
 /* A worker that starts from the beginning supersedes any other. A piece that does not follow on
  * gets an empty answer. */
-static struct error *take_piece(struct parcel_transfer *transfer, struct transfer_request request,
+static struct error *take_piece(struct task_transfer *transfer, struct transfer_request request,
                                 struct buffer *answer)
 {
     if (request.offset == 0) {
         text_replace(&transfer->sender, text_copy(request.worker));
-        TRY(parcel_clear(transfer->result));
+        TRY(task_message_clear(transfer->result));
     }
     if (!text_equal(request.worker, transfer->sender) || request.offset != transfer->result->size)
         return NULL;
-    TRY(parcel_add(transfer->result, request.piece, request.length));
+    TRY(task_message_add(transfer->result, request.piece, request.length));
     buffer_add_text(answer, "taken");
     transfer->complete = text_equal(request.verb, "end");
     return NULL;
 }
 
-struct error *parcel_transfer_serve(struct parcel_transfer *transfer,
-                                    struct transfer_request request, struct buffer *answer)
+struct error *task_transfer_serve(struct task_transfer *transfer, struct transfer_request request,
+                                  struct buffer *answer)
 {
-    const struct parcel *job = transfer->job;
+    const struct task_message *task = transfer->task;
 
     if (text_is_one_of(request.verb, CHOICES("put", "end")))
         return take_piece(transfer, request, answer);
-    if (!text_equal(request.verb, "get") || request.offset >= job->size)
+    if (!text_equal(request.verb, "get") || request.offset >= task->size)
         return NULL;
-    return parcel_read(job, request.offset, MIN(transfer->piece_size, job->size - request.offset),
-                       answer);
+    return task_message_read(task, request.offset,
+                             MIN(transfer->piece_size, task->size - request.offset), answer);
 }
 
-void parcel_transfer_done(struct parcel_transfer *transfer)
+void task_transfer_done(struct task_transfer *transfer)
 {
     text_replace(&transfer->sender, NULL);
 }

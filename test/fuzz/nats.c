@@ -1,4 +1,4 @@
-/* A worker's messages about one job, and the result that they add up to. Each part is a line
+/* A worker's messages about one task, and the result that they add up to. Each part is a line
  * "VERB WORKER OFFSET" and a piece. */
 #include "fuzz.h"
 
@@ -10,7 +10,7 @@
 
 #define PIECE_SIZE 16
 
-static struct error *serve(struct parcel_transfer *transfer, const struct buffer *message)
+static struct error *serve(struct task_transfer *transfer, const struct buffer *message)
 {
     size_t line_length = strcspn(buffer_text(message), "\n");
     size_t start = MIN(line_length + 1, message->length);
@@ -23,7 +23,7 @@ static struct error *serve(struct parcel_transfer *transfer, const struct buffer
     request.verb = strsep(&rest, " ");
     request.worker = text_or(strsep(&rest, " "), "");
     request.offset = strtoull(text_or(rest, ""), NULL, 10);
-    TRY(parcel_transfer_serve(transfer, request, &answer));
+    TRY(task_transfer_serve(transfer, request, &answer));
     require(answer.length <= PIECE_SIZE, "an answer fits into a message");
     return NULL;
 }
@@ -41,15 +41,15 @@ static struct error *add_record(void *builder, cJSON *record)
 
 static struct error *converse(const struct buffer *input, struct builder *builder)
 {
-    OWNED(parcel_release) struct parcel *job = NULL;
-    OWNED(parcel_release) struct parcel *result = NULL;
+    OWNED(task_message_release) struct task_message *task = NULL;
+    OWNED(task_message_release) struct task_message *result = NULL;
 
-    TRY(parcel_new(&job));
-    TRY(parcel_seal(job, cJSON_CreateObject()));
-    TRY(parcel_new(&result));
+    TRY(task_message_new(&task));
+    TRY(task_message_seal(task, cJSON_CreateObject()));
+    TRY(task_message_new(&result));
 
-    OWNED(parcel_transfer_done)
-    struct parcel_transfer transfer = {job, result, .piece_size = PIECE_SIZE};
+    OWNED(task_transfer_done)
+    struct task_transfer transfer = {task, result, .piece_size = PIECE_SIZE};
     for (size_t offset = 0; !transfer.complete;) {
         OWNED(buffer_done) struct buffer message = {0};
 
@@ -57,8 +57,8 @@ static struct error *converse(const struct buffer *input, struct builder *builde
             return error_new("the worker has gone");
         TRY(serve(&transfer, &message));
     }
-    TRY(parcel_open(result));
-    return parcel_read_lines(result, add_record, builder);
+    TRY(task_message_open(result));
+    return task_message_read_lines(result, add_record, builder);
 }
 
 void fuzz(const struct buffer *input)

@@ -55,14 +55,14 @@ void fuzz(const struct buffer *input)
     OWNED(buffer_done) struct buffer wish = {0};
     OWNED(cJSON_Delete) cJSON *settings = NULL;
     OWNED(cJSON_Delete) cJSON *head = cJSON_CreateObject();
-    OWNED(parcel_release) struct parcel *result = NULL;
+    OWNED(task_message_release) struct task_message *result = NULL;
 
     script = input;
     position = 0;
     next_part(input, &position, &wish);
     if (!succeeds(json_parse(buffer_text(&wish), wish.length, &settings)))
         return;
-    require(succeeds(parcel_new(&result)), "there is a temporary folder");
+    require(succeeds(task_message_new(&result)), "there is a temporary folder");
 
     struct fetch fetch = {settings, json_member(settings, "credentials"),
                           json_member(settings, "known"), .result = result, .head = head};

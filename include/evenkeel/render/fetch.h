@@ -11,11 +11,12 @@ struct fetch {
     const char *validator;    /* the ETag that came with that, or NULL */
     struct web web;
 
-    struct parcel *result;
+    struct task_message *result;
     cJSON *head; /* of the result */
 };
 
-MUST_USE struct error *fetch_run(const struct parcel *job, struct parcel *result, cJSON *head);
+MUST_USE struct error *fetch_run(const struct task_message *task, struct task_message *result,
+                                 cJSON *head);
 
 /* Notes what the source resolves to, as its "digest" or "commit". True if that was known, in which
  * case there is no need for its files. */

@@ -1,4 +1,4 @@
-/* Rendering by the real helm. `settings` is the job's `helm`. */
+/* Rendering by the real helm. `settings` is the task's `helm`. */
 #pragma once
 
 #include "evenkeel/render/objects.h"

@@ -3,11 +3,12 @@
 
 #include "evenkeel/task/nats.h"
 
-MUST_USE struct error *render_run(const struct parcel *job, struct parcel *result, cJSON *head);
+MUST_USE struct error *render_run(const struct task_message *task, struct task_message *result,
+                                  cJSON *head);
 
-/* A whole job: reads it from standard input and writes its result to standard output. The working
- * directory is the job's own. An error means that there is no result. */
+/* A whole task: reads it from standard input and writes its result to standard output. The working
+ * directory is the task's own. An error means that there is no result. */
 MUST_USE struct error *job_run(void);
 
-/* worker.c: takes jobs from NATS, one at a time, until SIGTERM. */
+/* worker.c: takes tasks from NATS, one at a time, until SIGTERM. */
 MUST_USE struct error *worker_run(const struct nats_options *options);

@@ -1,4 +1,4 @@
-/* Runs git, helm or kustomize from PATH, with no shell, in the job's folder. */
+/* Runs git, helm or kustomize from PATH, with no shell, in the task's folder. */
 #pragma once
 
 #include "evenkeel/base/buffer.h"
@@ -10,7 +10,7 @@
 
 struct tool {
     struct list arguments; /* the program's name first */
-    bool confined;         /* no sockets, and no files outside the job's folder */
+    bool confined;         /* no sockets, and no files outside the task's folder */
 };
 
 PRINTF_LIKE(2, 3) void tool_add(struct tool *tool, const char *format, ...);

@@ -6,7 +6,7 @@
 #include "evenkeel/base/list.h"
 #include "evenkeel/base/map.h"
 
-/* In the job's folder. */
+/* In the task's folder. */
 #define TREE "source"
 
 /* A zeroed one is ready for use. */

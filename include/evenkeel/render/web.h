@@ -7,7 +7,7 @@
 
 #include <curl/curl.h>
 
-/* In the job's folder: the system's roots, and the source's own CA after them. */
+/* In the task's folder: the system's roots, and the source's own CA after them. */
 #define CA_FILE "ca.pem"
 
 struct web {

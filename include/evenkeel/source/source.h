@@ -23,11 +23,11 @@ struct source {
     cJSON *credentials; /* the keys of its `secretRef`, or NULL */
     cJSON *values;      /* `{place, text, secret}` for each layer of Helm values */
 
-    char *fetch_key;                /* in the depot */
-    struct parcel *download;        /* of a remote one */
+    char *fetch_key;                /* in the task cache */
+    struct task_message *download;  /* of a remote one */
     cJSON *summary;                 /* lent: its entry in the revision's `sources`, or NULL */
     const struct revision *earlier; /* that has it rendered from the same input */
-    struct parcel *rendered;
+    struct task_message *rendered;
 };
 
 /* Reads ConfigMaps and Secrets of the Stack's namespace, and has the Stack told when they change.

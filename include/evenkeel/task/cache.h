@@ -1,5 +1,5 @@
-/* Runs jobs in the background, and keeps each result for as long as a subscriber has use for it.
- * Those who ask under one key share one job. Thread-safe. */
+/* Runs tasks in the background, and keeps each result for as long as a subscriber has use for it.
+ * Those who ask under one key share one task. Thread-safe. */
 #pragma once
 
 #include "evenkeel/task/message.h"
@@ -11,34 +11,35 @@ enum {
     JOB_REFUSED = -11, /* what was fetched cannot be rendered */
 };
 
-struct depot;
+struct task_cache;
 
-/* Jobs run in children or, with `nats`, in its workers. `wake` tells a subscriber that what it
+/* Tasks run in children or, with `nats`, in its workers. `wake` tells a subscriber that what it
  * waits for has come. */
-struct depot *depot_new(struct nats *nats, void (*wake)(void *context, const char *subscriber),
-                        void *context);
+struct task_cache *task_cache_new(struct nats *nats,
+                                  void (*wake)(void *context, const char *subscriber),
+                                  void *context);
 
-/* Gives up the jobs under way. */
-void depot_free(struct depot *depot);
+/* Gives up the tasks under way. */
+void task_cache_free(struct task_cache *cache);
 
-struct depot_claim {
+struct task_claim {
     const char *key;
     const char *subscriber;
-    int64_t not_before_ms; /* a job that began earlier is too old */
+    int64_t not_before_ms; /* a task that began earlier is too old */
 };
 
-/* Subscribes, and hands over the result or the error of a job that is recent enough. With neither,
- * the subscriber will be woken; if `due` is set, it has to order the job first. */
-MUST_USE struct error *depot_collect(struct depot *depot, struct depot_claim claim,
-                                     struct parcel **result, bool *due);
+/* Subscribes, and hands over the result or the error of a task that is recent enough. With neither,
+ * the subscriber will be woken; if `due` is set, it has to order the task first. */
+MUST_USE struct error *task_cache_collect(struct task_cache *cache, struct task_claim claim,
+                                          struct task_message **result, bool *due);
 
 /* A fetch is told what is known already, so that it can answer "unchanged". Takes over `head`. */
-void depot_order_fetch(struct depot *depot, const char *key, cJSON *head);
+void task_cache_order_fetch(struct task_cache *cache, const char *key, cJSON *head);
 
-/* Takes over `job`. */
-void depot_order_render(struct depot *depot, const char *key, struct parcel *job);
+/* Takes over `task`. */
+void task_cache_order_render(struct task_cache *cache, const char *key, struct task_message *task);
 
 /* Has the next fetch download again, whatever the server's ETag says. */
-void depot_distrust(struct depot *depot, const char *key);
+void task_cache_distrust(struct task_cache *cache, const char *key);
 
-void depot_unsubscribe(struct depot *depot, const char *key, const char *subscriber);
+void task_cache_unsubscribe(struct task_cache *cache, const char *key, const char *subscriber);

@@ -1,4 +1,4 @@
-/* Runs a job in an evenkeel-render of its own: with a clean environment, a private folder and a
+/* Runs a task in an evenkeel-render of its own: with a clean environment, a private folder and a
  * limit on its time. It limits its own memory. */
 #pragma once
 
@@ -7,17 +7,17 @@
 
 #include <stdatomic.h>
 
-#define JOB_TIMEOUT_MS (5 * MINUTE_MS)
+#define TASK_TIMEOUT_MS (5 * MINUTE_MS)
 
-/* The code of the error for a job that nobody waits for any more. */
+/* The code of the error for a task that nobody waits for any more. */
 #define JOB_GIVEN_UP (-12)
 
-/* Called several times a second while a job runs. False gives the job up. */
+/* Called several times a second while a task runs. False gives the task up. */
 struct patience {
     bool (*lasts)(void *context);
     void *context;
 };
 
-/* An error means that there is no result. A job that fails has one, which says why. */
-MUST_USE struct error *child_run(const struct parcel *job, struct patience patience,
-                                 struct parcel **result);
+/* An error means that there is no result. A task that fails has one, which says why. */
+MUST_USE struct error *child_run(const struct task_message *task, struct patience patience,
+                                 struct task_message **result);

@@ -1,7 +1,7 @@
-/* Jobs through a NATS JetStream work queue.
+/* Tasks through a NATS JetStream work queue.
  *
- * Only a ticket rests in the stream: the subject on which the operator serves that job. The worker
- * that takes it asks there for the job and sends the result there, piece by piece, by plain
+ * Only a ticket rests in the stream: the subject on which the operator serves that task. The worker
+ * that takes it asks there for the task and sends the result there, piece by piece, by plain
  * requests. So no credential is ever stored, and nothing has to fit into one message. */
 #pragma once
 
@@ -72,7 +72,7 @@ MUST_USE struct error *nats_prepare(struct nats *nats, struct nats_link *link);
 /* NULL for NATS_OK. */
 MUST_USE struct error *nats_error(natsStatus status, const char *doing);
 
-/* When a worker was last heard from, about any job; `heard` says that this is now. */
+/* When a worker was last heard from, about any task; `heard` says that this is now. */
 int64_t nats_last_heard_ms(struct nats *nats, bool heard);
 
 size_t nats_piece_size(struct nats_link link);
@@ -80,5 +80,5 @@ const char *nats_header(natsMsg *message, const char *name);
 char *nats_unique_name(void);
 
 /* dispatch.c: like child_run(), but by some worker. */
-MUST_USE struct error *nats_dispatch(struct nats *nats, const struct parcel *job,
-                                     struct patience patience, struct parcel **result);
+MUST_USE struct error *nats_dispatch(struct nats *nats, const struct task_message *task,
+                                     struct patience patience, struct task_message **result);

@@ -1,4 +1,4 @@
-/* A job on its way to a worker and the result on its way back, piece by piece. This is the
+/* A task on its way to a worker and the result on its way back, piece by piece. This is the
  * operator's end, apart from what carries the messages. */
 #pragma once
 
@@ -12,17 +12,16 @@ struct transfer_request {
     size_t length;
 };
 
-/* Both parcels are lent. */
-struct parcel_transfer {
-    const struct parcel *job;
-    struct parcel *result;
+/* Both messages are lent. */
+struct task_transfer {
+    const struct task_message *task;
+    struct task_message *result;
     size_t piece_size;
     char *sender; /* the worker whose result is arriving */
     bool complete;
 };
 
-MUST_USE struct error *parcel_transfer_serve(struct parcel_transfer *transfer,
-                                             struct transfer_request request,
-                                             struct buffer *answer);
-void parcel_transfer_done(struct parcel_transfer *transfer);
-DEFINE_OWNED_VALUE(parcel_transfer_done)
+MUST_USE struct error *task_transfer_serve(struct task_transfer *transfer,
+                                           struct transfer_request request, struct buffer *answer);
+void task_transfer_done(struct task_transfer *transfer);
+DEFINE_OWNED_VALUE(task_transfer_done)

@@ -20,18 +20,18 @@ static const char usage[] =
 
 struct options {
     struct nats_options nats;
-    bool one_job;
+    bool one_task;
 };
 
 static struct error *take_option(void *context, int option, const char *value)
 {
     struct options *options = context;
 
-    options->one_job |= !nats_take_option(&options->nats, option, value);
+    options->one_task |= !nats_take_option(&options->nats, option, value);
     return NULL;
 }
 
-static int run_one_job(void)
+static int run_one_task(void)
 {
     curl_global_init(CURL_GLOBAL_DEFAULT);
 
@@ -53,8 +53,8 @@ int main(int argc, char **argv)
                   argv);
     json_init();
     nats_global_init();
-    if (options.one_job)
-        return run_one_job();
+    if (options.one_task)
+        return run_one_task();
     if (!options.nats.url) {
         fputs("evenkeel-render: --nats-url is missing; see evenkeel-render --help\n", stderr);
         return EXIT_USAGE;

@@ -4,7 +4,7 @@
 #include "evenkeel/apply/probe.h"
 #include "evenkeel/base/text.h"
 
-struct errand {
+struct check_task {
     const struct services *services;
     struct cluster *cluster;
     char *owner;
@@ -13,19 +13,19 @@ struct errand {
     uint64_t run;
 };
 
-static void run_errand(void *context)
+static void run_task(void *context)
 {
-    OWNED(free) struct errand *errand = context;
-    const struct services *services = errand->services;
-    struct client account = {errand->cluster->transport, .user = errand->user};
+    OWNED(free) struct check_task *task = context;
+    const struct services *services = task->services;
+    struct client account = {task->cluster->transport, .user = task->user};
 
-    inbox_post_check_result(services->inbox, errand->owner, errand->run, (struct check_result){0});
-    inbox_post_check_result(services->inbox, errand->owner, errand->run,
-                            probe_run(account, errand->cluster->discovery, errand->check));
-    cluster_leave(errand->cluster, errand->owner);
-    free(errand->owner);
-    free(errand->user);
-    cJSON_Delete(errand->check);
+    inbox_post_check_result(services->inbox, task->owner, task->run, (struct check_result){0});
+    inbox_post_check_result(services->inbox, task->owner, task->run,
+                            probe_run(account, task->cluster->discovery, task->check));
+    cluster_leave(task->cluster, task->owner);
+    free(task->owner);
+    free(task->user);
+    cJSON_Delete(task->check);
 }
 
 void stack_start_checks(struct stack *stack, const struct plan *plan)
@@ -33,9 +33,9 @@ void stack_start_checks(struct stack *stack, const struct plan *plan)
     struct model *model = &stack->model;
 
     LIST_FOREACH (struct check_run, run, &plan->checks) {
-        struct errand *errand = xmalloc(sizeof *errand);
+        struct check_task *task = xmalloc(sizeof *task);
 
-        *errand = (struct errand){
+        *task = (struct check_task){
             .services = stack->services,
             .cluster = stack->cluster,
             .owner = text_copy(stack->owner),
@@ -46,6 +46,6 @@ void stack_start_checks(struct stack *stack, const struct plan *plan)
         cluster_join_again(stack->cluster, stack->owner);
         pool_submit(json_member(run->check, "exec") ? stack->services->exec_checks
                                                     : stack->services->object_checks,
-                    run_errand, errand);
+                    run_task, task);
     }
 }

@@ -78,7 +78,7 @@ static void wake_stack(void *context, const char *owner)
     inbox_post(((struct stack_operator *)context)->services.inbox, owner, NEWS_OBJECTS);
 }
 
-static void job_ended(void *context, const char *owner)
+static void task_ended(void *context, const char *owner)
 {
     inbox_post(((struct stack_operator *)context)->services.inbox, owner, NEWS_INPUT);
 }
@@ -175,7 +175,7 @@ struct stack_operator *stack_operator_start(struct transport *transport, struct 
         .client = {.transport = transport},
         .clusters = clusters_new(transport, objects),
         .inbox = inbox_new(self->queue),
-        .depot = depot_new(nats, job_ended, self),
+        .tasks = task_cache_new(nats, task_ended, self),
         .exec_checks = pool_new(EXEC_THREADS),
         .object_checks = pool_new(LOOKING_THREADS),
     };
@@ -207,7 +207,7 @@ void stack_operator_stop(struct stack_operator *self)
         stack_free(slot->value);
     map_done(&self->stacks);
     informer_free(self->stack_informer); /* after the watches that look into it */
-    depot_free(self->services.depot);
+    task_cache_free(self->services.tasks);
     clusters_free(self->services.clusters);
     inbox_free(self->services.inbox);
     workqueue_free(self->queue);

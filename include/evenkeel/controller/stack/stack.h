@@ -21,7 +21,7 @@ struct services {
     struct inbox *inbox;
     struct pool *exec_checks; /* apart, since it is these that hang */
     struct pool *object_checks;
-    struct depot *depot;
+    struct task_cache *tasks;
 };
 
 /* What resolving remembers from pass to pass. */
@@ -35,7 +35,7 @@ struct resolver {
     unsigned failures;
     int64_t failed_ms;
     int64_t retry_ms;  /* or 0 */
-    struct map orders; /* its keys in the depot */
+    struct map orders; /* its keys in the task cache */
 };
 
 /* What focus.c remembers. */
@@ -88,8 +88,8 @@ MUST_USE struct error *stack_resolve(struct stack *stack, cJSON *document);
 MUST_USE struct error *stack_fetch(struct stack *stack, struct source *source);
 MUST_USE struct error *stack_render(struct stack *stack, struct source *source);
 void stack_drop_unused_orders(struct stack *stack);
-MUST_USE struct error *stack_render_job(struct stack *stack, const struct source *source,
-                                        struct parcel **job);
+MUST_USE struct error *stack_render_task(struct stack *stack, const struct source *source,
+                                         struct task_message **job);
 struct digest source_render_input(const struct source *source, const struct stack_spec *spec);
 const char *source_release_name(const struct source *source, const struct stack_spec *spec);
 
