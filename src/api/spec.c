@@ -111,7 +111,7 @@ void spec_free(struct stack_spec *spec)
 }
 
 struct trigger {
-    uint64_t wishes;
+    uint64_t inputs;
     bool has_finalizer;
 };
 
@@ -137,7 +137,7 @@ bool trigger_fires(const void *before, const void *after)
     const struct trigger *old = before;
     const struct trigger *new = after;
 
-    return !old || old->wishes != new->wishes || (old->has_finalizer && !new->has_finalizer);
+    return !old || old->inputs != new->inputs || (old->has_finalizer && !new->has_finalizer);
 }
 
 bool spec_keeps_objects_alike(const struct stack_spec *a, const struct stack_spec *b)

@@ -32,14 +32,14 @@ static uint64_t fingerprint_of(const struct observation *seen, const cJSON *obje
     return hash_of_text(text);
 }
 
-static enum prune_wish prune_wish_of(const cJSON *object)
+static enum prune_policy prune_policy_of(const cJSON *object)
 {
     const char *wish = object_annotation(object, ANNOTATION_PRUNE);
 
     if (!wish)
         return text_equal(object_annotation(object, "helm.sh/resource-policy"), "keep")
                    ? PRUNE_FORBIDDEN
-                   : PRUNE_UNSAID;
+                   : PRUNE_UNSET;
 
     /* A misspelt wish to keep something must not delete it. */
     return text_equal(wish, "true") ? PRUNE_ALLOWED : PRUNE_FORBIDDEN;
@@ -96,7 +96,7 @@ struct observation *observation_new(const struct resource *resource, const cJSON
         .health_message = health.message,
         .applied = hash_of_applied(object),
         .health = health.state,
-        .prune = prune_wish_of(object),
+        .prune = prune_policy_of(object),
         .serving = health.serving,
         .finished = health.finished,
         .terminating = json_string(object, "metadata.deletionTimestamp") != NULL,

@@ -51,12 +51,12 @@ static struct statement readiness_of_actions(const struct model *model, const st
     if (newest->state == HISTORY_PARTIAL)
         return say(false, "Suspended", "%s completes when the Stack is resumed", newest->version);
     if (text_equal(plan->removal.reason, "DeleteFailed"))
-        return say(true, "Ready", "%s is in place, but cannot prune %s", plan->aim->version,
+        return say(true, "Ready", "%s is in place, but cannot prune %s", plan->revision->version,
                    plan->removal.message);
     if (plan->differing.count > 0)
         return say(true, "Ready", "%s is healthy, but has drifted: see status.drift",
-                   plan->aim->version);
-    return say(true, "Ready", "%s is in place%s", plan->aim->version, suspended);
+                   plan->revision->version);
+    return say(true, "Ready", "%s is in place%s", plan->revision->version, suspended);
 }
 
 static struct statement readiness(const struct model *model, const struct plan *plan)
@@ -79,7 +79,8 @@ static struct statement readiness(const struct model *model, const struct plan *
         (desires_newest || transition_has_arrived(model)))
         return say(false, "RollingBack", "%s is rolling back: %s", newest->version,
                    text_or(newest->message, "it failed"));
-    if (plan->aim != model->desired || (!transition_has_arrived(model) && !model_partial(model)))
+    if (plan->revision != model->desired ||
+        (!transition_has_arrived(model) && !model_partial(model)))
         return why_not_started(model);
     return readiness_of_actions(model, plan);
 }

@@ -40,15 +40,16 @@ struct step *planner_add(struct planner *planner, enum verb verb, enum purpose p
     return step;
 }
 
-bool planner_backs_off(struct planner *planner, const struct tracked *object, uint64_t aim)
+bool planner_backs_off(struct planner *planner, const struct tracked *object,
+                       uint64_t manifest_hash)
 {
     const struct model *model = planner->model;
-    const struct setback *setback = object->setback;
+    const struct retry_state *retry = object->retry;
 
-    if (!setback || setback->aim != aim || setback->retry_ms <= model->now_ms ||
-        setback->last_ms < model->unblocked_ms)
+    if (!retry || retry->manifest_hash != manifest_hash || retry->due_ms <= model->now_ms ||
+        retry->last_ms < model->unblocked_ms)
         return false;
-    planner_wake_at(planner, setback->retry_ms);
+    planner_wake_at(planner, retry->due_ms);
     return true;
 }
 
@@ -58,7 +59,7 @@ void planner_keep_looking(struct planner *planner, const struct goal *goal)
     int64_t due_ms =
         object->looked_up_ms + backoff_ms(FIRST_LOOK_MS, object->look_ups, SLOWEST_LOOK_MS);
 
-    if (!object->looked_up && object->kind->sight == SIGHT_WATCHED)
+    if (!object->looked_up && object->kind->watch_state == WATCH_SYNCED)
         return;
     if (due_ms <= planner->model->now_ms || object->looked_up_ms < planner->model->unblocked_ms)
         planner_add(planner, VERB_LOOK_UP, PURPOSE_LEARN, goal);
@@ -134,21 +135,21 @@ enum urgency {
 
 static enum urgency urgency_of(const struct step *step)
 {
-    const struct setback *setback = step->object->setback;
-    bool is_retry = setback && setback->aim == (step->item ? step->item->hash : 0) &&
-                    !api_is_conflict(setback->error);
+    const struct retry_state *retry = step->object->retry;
+    bool is_retry = retry && retry->manifest_hash == (step->item ? step->item->hash : 0) &&
+                    !api_is_conflict(retry->error);
 
     if (step->purpose == PURPOSE_VERIFY)
         return URGENCY_ROUTINE;
-    if (step->purpose == PURPOSE_REPAIR && (!is_retry || setback->count < URGENT_TRIES))
+    if (step->purpose == PURPOSE_REPAIR && (!is_retry || retry->count < URGENT_TRIES))
         return URGENCY_REPAIR;
     return is_retry ? URGENCY_RETRY : URGENCY_ORDINARY;
 }
 
 static int by_last_failure(const void *a, const void *b)
 {
-    int64_t a_ms = ((const struct step *)a)->object->setback->last_ms;
-    int64_t b_ms = ((const struct step *)b)->object->setback->last_ms;
+    int64_t a_ms = ((const struct step *)a)->object->retry->last_ms;
+    int64_t b_ms = ((const struct step *)b)->object->retry->last_ms;
 
     return (a_ms > b_ms) - (a_ms < b_ms);
 }
@@ -227,7 +228,7 @@ void decide(struct model *model, struct plan *plan)
 
         plan_removals(&planner);
     } else {
-        transition_note_wishes(model);
+        transition_note_requests(model);
         while (plan_once(model, plan))
             continue;
     }
@@ -260,15 +261,15 @@ const struct action_result *plan_first_trouble(const struct plan *plan, const ch
 {
     const struct action_result *first = NULL;
 
-    for (size_t i = 0; plan->aim && i < plan->aim->actions.count; i++) {
-        size_t index = plan->aim->actions.order[i];
+    for (size_t i = 0; plan->revision && i < plan->revision->actions.count; i++) {
+        size_t index = plan->revision->actions.order[i];
         const struct action_result *result = &plan->results[index];
 
         if (result->status == TRUTH_TRUE || (first && (first->failed || !result->failed)))
             continue;
         first = result;
         if (name)
-            *name = plan->aim->actions.at[index].name;
+            *name = plan->revision->actions.at[index].name;
     }
     return first;
 }

@@ -22,13 +22,14 @@ static void take_back_if_unwritten(struct planner *planner, const char *key)
     const struct inventory_entry *entry = ledger_find(model->ledger, key);
     const struct item *item = revision_find(model_revision(model, entry->changed_by), key);
     const struct tracked *object = model_object(model, key);
-    const struct setback *setback = object->setback;
+    const struct retry_state *retry = object->retry;
 
-    if (!item || entry->changed_by == entry->kept_from || !setback || setback->aim != item->hash)
+    if (!item || entry->changed_by == entry->kept_from || !retry ||
+        retry->manifest_hash != item->hash)
         return;
 
     bool untouched = object->live && object->live->fingerprint == object->fingerprint;
-    if (api_is_refusal(setback->error) || (untouched && setback->error->code >= HTTP_SERVER_ERROR))
+    if (api_is_refusal(retry->error) || (untouched && retry->error->code >= HTTP_SERVER_ERROR))
         ledger_edit(model->ledger, key)->changed_by = entry->kept_from;
 }
 
@@ -109,7 +110,7 @@ static void count_in(struct tally *tally, struct finding finding)
 
 static struct tally plan_waves(struct planner *planner, size_t action, bool open)
 {
-    const struct revision *aim = planner->plan->aim;
+    const struct revision *revision = planner->plan->revision;
     struct tally tally = {0};
     enum wave wave = WAVE_FOUNDATIONS;
     bool next_wave_waits = false;
@@ -117,9 +118,9 @@ static struct tally plan_waves(struct planner *planner, size_t action, bool open
     size_t first = 0;
     size_t end = 0;
 
-    revision_span(aim, action, &first, &end);
+    revision_span(revision, action, &first, &end);
     for (size_t i = first; i < end; i++) {
-        const struct item *item = aim->items.items[i];
+        const struct item *item = revision->items.items[i];
         struct finding finding = {0};
 
         if (item->phase != phase) {
@@ -222,16 +223,16 @@ static void apply_timeout(struct planner *planner, size_t index, const struct ta
 
 static const char *unmet_need(const struct plan *plan, const struct action *action)
 {
-    for (size_t other = 0; other < plan->aim->actions.count; other++)
+    for (size_t other = 0; other < plan->revision->actions.count; other++)
         if (action_needs(action, other) && plan->results[other].status != TRUTH_TRUE)
-            return plan->aim->actions.at[other].name;
+            return plan->revision->actions.at[other].name;
     return NULL;
 }
 
 static void plan_action(struct planner *planner, size_t index)
 {
     struct plan *plan = planner->plan;
-    const struct action *action = &plan->aim->actions.at[index];
+    const struct action *action = &plan->revision->actions.at[index];
     const char *need = unmet_need(plan, action);
 
     /* A failure stops an update until its next attempt. In an install, the rest goes on. */
@@ -262,11 +263,11 @@ void plan_actions(struct planner *planner)
 {
     struct plan *plan = planner->plan;
 
-    plan->aim = planner->partial ? planner->partial : planner->completed;
-    if (!plan->aim)
+    plan->revision = planner->partial ? planner->partial : planner->completed;
+    if (!plan->revision)
         return;
-    for (size_t i = 0; i < plan->aim->actions.count; i++)
-        plan_action(planner, plan->aim->actions.order[i]);
+    for (size_t i = 0; i < plan->revision->actions.count; i++)
+        plan_action(planner, plan->revision->actions.order[i]);
     if (planner->partial && planner->completed)
         keep_leavers(planner);
 }

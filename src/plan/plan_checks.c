@@ -65,17 +65,17 @@ void forget_checks(struct model *model, const struct revision *revision, size_t 
 bool plan_checks(struct planner *planner, size_t action, struct action_result *result)
 {
     struct model *model = planner->model;
-    const struct revision *aim = planner->plan->aim;
+    const struct revision *revision = planner->plan->revision;
     const cJSON *check = NULL;
     size_t index = 0;
     bool queued = false;
 
-    polls_aim_at(&model->polls, &aim->digest, model->ledger->attempt);
+    polls_select_attempt(&model->polls, &revision->digest, model->ledger->attempt);
     if (result->status != TRUTH_TRUE) {
-        forget_checks(model, aim, action);
+        forget_checks(model, revision, action);
         return false;
     }
-    cJSON_ArrayForEach (check, aim->actions.at[action].checks) {
+    cJSON_ArrayForEach (check, revision->actions.at[action].checks) {
         struct poll *poll = polls_at(&model->polls, action, index++);
         queued |= poll_when_due(planner, poll, check);
 

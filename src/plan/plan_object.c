@@ -12,11 +12,11 @@
 
 /* Against a controller that fights back. A deletion has more leeway: nobody has a version of their
  * own to defend, and a missing object hurts more. */
-#define FREE_REPAIRS 5
-#define FREE_RECREATIONS 200
-#define FIRST_FIGHT_DELAY_MS 250
-#define LONGEST_FIGHT_DELAY_MS (5 * MINUTE_MS)
-#define TRUCE_MS (10 * SECOND_MS)
+#define IMMEDIATE_REPAIRS 5
+#define IMMEDIATE_RECREATIONS 200
+#define FIRST_REPAIR_DELAY_MS 250
+#define LONGEST_REPAIR_DELAY_MS (5 * MINUTE_MS)
+#define REPAIR_BACKOFF_RESET_MS (10 * SECOND_MS)
 
 static bool is_change(const struct goal *goal)
 {
@@ -43,18 +43,18 @@ static struct finding meanwhile(struct planner *planner, const struct goal *goal
 /* The same, but a failure stands until a retry succeeds, so that status does not flicker. */
 static struct finding under_way(struct planner *planner, const struct goal *goal)
 {
-    const struct setback *setback = goal->object->setback;
+    const struct retry_state *retry = goal->object->retry;
 
-    if (!setback || setback->aim != goal->item->hash || api_is_conflict(setback->error))
+    if (!retry || retry->manifest_hash != goal->item->hash || api_is_conflict(retry->error))
         return meanwhile(planner, goal);
 
-    const struct error *error = setback->error;
+    const struct error *error = retry->error;
     if (api_is_unreachable(error))
         return (struct finding){VERDICT_UNKNOWN, "Unreachable", error->message, .holds_wave = true};
     if (!api_is_refusal(error))
         return (struct finding){VERDICT_ERRING, "ApplyFailed", .detail = error->message};
 
-    bool final = setback->last_ms - setback->since_ms >= REFUSAL_PATIENCE_MS;
+    bool final = retry->last_ms - retry->since_ms >= REFUSAL_PATIENCE_MS;
     return (struct finding){
         .verdict = final ? VERDICT_FAILED : VERDICT_ERRING,
         .reason = api_lacks_right(error) ? "Forbidden" : "ApplyFailed",
@@ -81,7 +81,7 @@ struct finding plan_write(struct planner *planner, enum verb verb, const struct 
         purpose = PURPOSE_ROLL_OUT;
 
     planner_add(planner, verb, purpose, goal)->may_replace =
-        fate_may_replace(planner->model, goal->item, live);
+        prune_allows_replacing(planner->model, goal->item, live);
     return under_way(planner, goal);
 }
 
@@ -96,21 +96,21 @@ static bool is_spared_fix(const struct planner *planner, const struct goal *goal
            (!next || next->hash != goal->item->hash);
 }
 
-static bool pauses_for_fight(struct planner *planner, struct tracked *object)
+static bool repair_is_backing_off(struct planner *planner, struct tracked *object)
 {
     int64_t now_ms = planner->model->now_ms;
-    unsigned free_repairs = object->live ? FREE_REPAIRS : FREE_RECREATIONS;
+    unsigned immediate_repairs = object->live ? IMMEDIATE_REPAIRS : IMMEDIATE_RECREATIONS;
 
     if (object->drifted_ms == 0)
         object->drifted_ms = planner->model->alerted_ms != 0 ? planner->model->alerted_ms : now_ms;
-    if (object->drifted_ms - object->repaired_ms > TRUCE_MS)
+    if (object->drifted_ms - object->repaired_ms > REPAIR_BACKOFF_RESET_MS)
         object->repair_streak = 0;
-    if (object->repair_streak < free_repairs)
+    if (object->repair_streak < immediate_repairs)
         return false;
 
-    int64_t due_ms =
-        object->repaired_ms + backoff_ms(FIRST_FIGHT_DELAY_MS, object->repair_streak - free_repairs,
-                                         LONGEST_FIGHT_DELAY_MS);
+    int64_t due_ms = object->repaired_ms + backoff_ms(FIRST_REPAIR_DELAY_MS,
+                                                      object->repair_streak - immediate_repairs,
+                                                      LONGEST_REPAIR_DELAY_MS);
     if (due_ms <= now_ms)
         return false;
     planner_wake_at(planner, due_ms);
@@ -119,7 +119,7 @@ static bool pauses_for_fight(struct planner *planner, struct tracked *object)
 
 static struct finding repair(struct planner *planner, enum verb verb, const struct goal *goal)
 {
-    if (is_spared_fix(planner, goal) || pauses_for_fight(planner, goal->object))
+    if (is_spared_fix(planner, goal) || repair_is_backing_off(planner, goal->object))
         return meanwhile(planner, goal);
     return plan_write(planner, verb, goal);
 }
@@ -213,11 +213,11 @@ static struct finding plan_present(struct planner *planner, const struct goal *g
         return plan_write(planner, VERB_APPLY, goal);
     if (planner->model->spec->report_only)
         return plan_reported(planner, goal, suspect, due);
-    if (suspect || object->differs || (due && object->setback))
+    if (suspect || object->differs || (due && object->retry))
         return repair(planner, VERB_APPLY, goal);
 
     object->drifted_ms = 0;
-    tracked_clear_setback(object);
+    tracked_clear_retry(object);
     if (due)
         verify(planner, VERB_APPLY, goal);
     return plan_health(planner, goal, object->live);
@@ -277,7 +277,7 @@ static struct finding plan_seen(struct planner *planner, const struct goal *goal
     return plan_present(planner, goal);
 }
 
-static struct finding plan_by_sight(struct planner *planner, const struct goal *goal)
+static struct finding plan_by_watch_state(struct planner *planner, const struct goal *goal)
 {
     const struct kind_view *kind = goal->object->kind;
     bool is_job = kind_is(goal->item->rules, KIND_RUN_ONCE);
@@ -292,13 +292,13 @@ static struct finding plan_by_sight(struct planner *planner, const struct goal *
         list_add(&planner->plan->held, (void *)goal->object->key);
     if (has_run)
         return FOUND_HEALTHY;
-    if (kind->sight == SIGHT_UNSERVED)
+    if (kind->watch_state == WATCH_KIND_NOT_SERVED)
         return plan_unserved(goal);
-    if (kind->sight == SIGHT_NONE)
+    if (kind->watch_state == WATCH_DISCOVERY_FAILED)
         return (struct finding){VERDICT_UNKNOWN, "Unobserved", .detail = kind->problem->message};
 
     /* Creating can start before the watch has, as it never overwrites. A Job might end unseen. */
-    if (kind->sight == SIGHT_LISTING && !goal->object->live &&
+    if (kind->watch_state == WATCH_LISTING && !goal->object->live &&
         (goal->entry || is_job || goal->intent != INTENT_ROLL_OUT)) {
         planner->plan->listing = true;
         return (struct finding){VERDICT_UNKNOWN, "Unobserved", "its watch is starting",
@@ -306,14 +306,14 @@ static struct finding plan_by_sight(struct planner *planner, const struct goal *
     }
 
     struct finding finding = plan_seen(planner, goal);
-    if (kind->sight == SIGHT_UNWATCHED && finding.verdict == VERDICT_HEALTHY)
+    if (kind->watch_state == WATCH_FAILED && finding.verdict == VERDICT_HEALTHY)
         return (struct finding){VERDICT_UNKNOWN, "Unobserved", .detail = kind->problem->message};
     return finding;
 }
 
 struct finding plan_object(struct planner *planner, const struct goal *goal)
 {
-    struct finding finding = plan_by_sight(planner, goal);
+    struct finding finding = plan_by_watch_state(planner, goal);
 
     finding.goal = *goal;
     return finding;

@@ -1,5 +1,5 @@
 /* Taking away what the inventory has and nothing wants: pruning, the rest of a rollback, and the
- * deletion of a Stack. fate.c says whether an object goes; this says when. */
+ * deletion of a Stack. prune.c says whether an object goes; this says when. */
 #include "evenkeel/plan/grants.h"
 #include "evenkeel/plan/planner.h"
 #include "evenkeel/plan/prune.h"
@@ -25,7 +25,7 @@ enum {
 
 struct removal {
     struct goal goal;
-    enum fate fate;
+    enum prune_decision decision;
     int rank;
 };
 
@@ -86,9 +86,10 @@ static void gather(struct planner *planner, const struct revision *wanted, struc
         removal->goal = (struct goal){.object = object, .entry = slot->value};
         list_add(removals, removal);
 
-        enum fate fate = fate_of(model, object, slot->value);
-        if (fate != FATE_UNKNOWN && fate != FATE_FORGET && fate != FATE_DELETE)
-            fate_spare_supports(model, wanted, object);
+        enum prune_decision decision = prune_decide(model, object, slot->value);
+        if (decision != DECISION_UNKNOWN && decision != DECISION_FORGET &&
+            decision != DECISION_DELETE)
+            prune_spare_containers(model, wanted, object);
     }
 }
 
@@ -100,10 +101,11 @@ static void judge(struct planner *planner, const struct revision *wanted, struct
         const struct goal *goal = &removal->goal;
         const char *key = goal->object->key;
 
-        removal->fate = fate_of(model, goal->object, goal->entry);
-        if (removal->fate == FATE_DELETE && wanted && !goal->object->live->terminating &&
-            kind_is(kind_rules_for(key), KIND_PROTECTED) && fate_is_depended_on(model, wanted, key))
-            removal->fate = goal->entry->changed_by ? FATE_RETAIN : FATE_RELEASE;
+        removal->decision = prune_decide(model, goal->object, goal->entry);
+        if (removal->decision == DECISION_DELETE && wanted && !goal->object->live->terminating &&
+            kind_is(kind_rules_for(key), KIND_PROTECTED) &&
+            prune_is_depended_on(model, wanted, key))
+            removal->decision = goal->entry->changed_by ? DECISION_RETAIN : DECISION_RELEASE;
         removal->rank = rank_of(model, &removals->grants, goal);
     }
 }
@@ -127,8 +129,9 @@ static bool is_ready(struct planner *planner, const struct goal *goal)
 {
     const struct tracked *object = goal->object;
 
-    if (object->setback && object->setback->aim == 0 && !api_is_conflict(object->setback->error))
-        note_wait(planner, object, "DeleteFailed", object->setback->error->message);
+    if (object->retry && object->retry->manifest_hash == 0 &&
+        !api_is_conflict(object->retry->error))
+        note_wait(planner, object, "DeleteFailed", object->retry->error->message);
     if (planner_backs_off(planner, object, 0))
         return false;
     if (object->live && !object->needs_look_up)
@@ -141,9 +144,9 @@ static void learn(struct planner *planner, const struct goal *goal)
 {
     const struct kind_view *kind = goal->object->kind;
 
-    if (kind->sight == SIGHT_NONE)
+    if (kind->watch_state == WATCH_DISCOVERY_FAILED)
         note_wait(planner, goal->object, "DeleteFailed", kind->problem->message);
-    else if (kind->sight == SIGHT_LISTING && !planner->model->spec->deleting)
+    else if (kind->watch_state == WATCH_LISTING && !planner->model->spec->deleting)
         planner->plan->listing = true;
     else
         is_ready(planner, goal);
@@ -165,7 +168,7 @@ static void delete_own_role(struct planner *planner, const struct removals *remo
     const struct removal *binding =
         find_removal(removals, map_get(&removals->grants, role->object->key));
 
-    if (!binding || binding->fate != FATE_DELETE)
+    if (!binding || binding->decision != DECISION_DELETE)
         planner_add(planner, VERB_DELETE, PURPOSE_REMOVE, role);
     else if (binding->rank == RANK_OWN_BINDING && !role->object->live->resource->namespaced)
         planner_add(planner, VERB_RELEASE, PURPOSE_REMOVE, role);
@@ -196,19 +199,20 @@ static void delete_in_turn(struct planner *planner, const struct removals *remov
 
 static bool was_forbidden(const struct tracked *object)
 {
-    return object->setback && object->setback->aim == 0 && api_is_forbidden(object->setback->error);
+    return object->retry && object->retry->manifest_hash == 0 &&
+           api_is_forbidden(object->retry->error);
 }
 
 static bool keeps_failing(const struct tracked *object)
 {
-    const struct setback *setback = object->setback;
+    const struct retry_state *retry = object->retry;
 
-    return setback && setback->aim == 0 && setback->count >= ORPHANING_TRIES &&
-           !api_is_conflict(setback->error) && !api_is_unreachable(setback->error);
+    return retry && retry->manifest_hash == 0 && retry->count >= ORPHANING_TRIES &&
+           !api_is_conflict(retry->error) && !api_is_unreachable(retry->error);
 }
 
-/* Where insisting could only keep the Stack from ever being deleted. */
-static bool is_let_go(struct planner *planner, const struct removal *removal, int turn)
+/* Whether to give up on this object, because retrying would block the finalizer for ever. */
+static bool gives_up_on(struct planner *planner, const struct removal *removal, int turn)
 {
     struct model *model = planner->model;
     const struct tracked *object = removal->goal.object;
@@ -224,7 +228,7 @@ static bool is_let_go(struct planner *planner, const struct removal *removal, in
 
     OWNED(free) char *label = model_label(model, object->key);
     model_notice(model, EVENT_WARNING, "LeftBehind", "%s is left as it is: %s", label,
-                 object->setback->error->message);
+                 object->retry->error->message);
     return true;
 }
 
@@ -233,11 +237,12 @@ static int whose_turn(const struct list *removals)
     int turn = INT_MIN;
 
     LIST_FOREACH (struct removal, removal, removals) {
-        bool is_going = removal->fate == FATE_DELETE || removal->fate == FATE_UNKNOWN;
+        bool is_going =
+            removal->decision == DECISION_DELETE || removal->decision == DECISION_UNKNOWN;
 
         if (is_going)
             turn = MAX(turn, removal->rank);
-        if (removal->fate == FATE_RELEASE)
+        if (removal->decision == DECISION_RELEASE)
             turn = MAX(turn, 0); /* that takes rights, too */
     }
     return turn;
@@ -249,21 +254,21 @@ static void carry_out(struct planner *planner, const struct removals *removals,
     const struct goal *goal = &removal->goal;
     struct plan *plan = planner->plan;
 
-    if (removal->fate == FATE_FORGET || is_let_go(planner, removal, turn)) {
+    if (removal->decision == DECISION_FORGET || gives_up_on(planner, removal, turn)) {
         ledger_forget(planner->model->ledger, goal->object->key);
         planner_wake_at(planner, planner->model->now_ms);
-    } else if (removal->fate == FATE_HOLD) {
+    } else if (removal->decision == DECISION_HOLD) {
         list_add(&plan->held, (void *)goal->object->key);
         planner_keep_looking(planner, goal);
-    } else if (removal->fate == FATE_RETAIN) {
+    } else if (removal->decision == DECISION_RETAIN) {
         plan_standing(planner, goal->object->key, INTENT_KEEP);
-    } else if (removal->fate != FATE_LEAVE) {
+    } else if (removal->decision != DECISION_LEAVE) {
         plan->removals_left++;
-        if (removal->fate == FATE_UNKNOWN)
+        if (removal->decision == DECISION_UNKNOWN)
             learn(planner, goal);
-        else if (removal->fate == FATE_RELEASE && is_ready(planner, goal))
+        else if (removal->decision == DECISION_RELEASE && is_ready(planner, goal))
             planner_add(planner, VERB_RELEASE, PURPOSE_REMOVE, goal);
-        else if (removal->fate == FATE_DELETE && removal->rank == turn)
+        else if (removal->decision == DECISION_DELETE && removal->rank == turn)
             delete_in_turn(planner, removals, removal);
     }
 }

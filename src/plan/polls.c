@@ -23,7 +23,7 @@ void polls_done(struct polls *polls)
     map_clear(&polls->by_place, poll_free);
 }
 
-void polls_aim_at(struct polls *polls, const struct digest *revision, int64_t attempt)
+void polls_select_attempt(struct polls *polls, const struct digest *revision, int64_t attempt)
 {
     if (polls->attempt != attempt || !text_equal(polls->revision.text, revision->text))
         polls_done(polls);

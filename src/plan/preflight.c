@@ -55,7 +55,7 @@ static void dry_run(struct planner *planner, const struct goal *goal)
     const struct observation *live = goal->object->live;
 
     planner_add(planner, VERB_DRY_RUN, PURPOSE_PREFLIGHT, goal)->may_replace =
-        kind_is(item->rules, KIND_RUN_ONCE) || fate_may_replace(planner->model, item, live);
+        kind_is(item->rules, KIND_RUN_ONCE) || prune_allows_replacing(planner->model, item, live);
 }
 
 /* Either settles the object for this round, or plans the step that gets closer to that. */
@@ -67,15 +67,15 @@ static void try_object(struct planner *planner, const struct goal *goal)
 
     if (goal->item->repeated) {
         settle(planner, object, error_with_code(HTTP_BAD_REQUEST, "it is in the payload twice"));
-    } else if (object->kind->sight == SIGHT_LISTING && goal->entry && !object->live) {
+    } else if (object->kind->watch_state == WATCH_LISTING && goal->entry && !object->live) {
         planner->plan->listing = true;
     } else if (!tracked_can_be_asked_for(object)) {
         const struct error *problem = object->kind->problem;
 
         settle(planner, object, api_is_unreachable(problem) ? NULL : error_copy(problem));
     } else if (planner_backs_off(planner, object, goal->item->hash) &&
-               (api_is_conflict(object->setback->error) ||
-                api_is_unreachable(object->setback->error))) {
+               (api_is_conflict(object->retry->error) ||
+                api_is_unreachable(object->retry->error))) {
         return;
     } else if (object->needs_look_up || outdated) {
         planner_add(planner, VERB_LOOK_UP, PURPOSE_PREFLIGHT, goal);

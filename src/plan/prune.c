@@ -19,39 +19,39 @@ static bool may_be_deleted(const struct model *model, const struct observation *
     return !kind_is(rules, KIND_PROTECTED) || live->prune == PRUNE_ALLOWED || everything;
 }
 
-static enum fate fate_of_unseen(const struct tracked *object)
+static enum prune_decision decide_for_unseen(const struct tracked *object)
 {
     /* The account may not even look, and the operator's own watch shows nothing of ours: this
      * is how an entry ends whose object the account was never allowed to create. */
-    bool vouched_for = object->kind->sight == SIGHT_WATCHED && object->setback &&
-                       object->setback->aim == 0 && api_is_forbidden(object->setback->error);
+    bool vouched_for = object->kind->watch_state == WATCH_SYNCED && object->retry &&
+                       object->retry->manifest_hash == 0 && api_is_forbidden(object->retry->error);
 
-    return object->absent || vouched_for ? FATE_FORGET : FATE_UNKNOWN;
+    return object->absent || vouched_for ? DECISION_FORGET : DECISION_UNKNOWN;
 }
 
-enum fate fate_of(const struct model *model, const struct tracked *object,
-                  const struct inventory_entry *entry)
+enum prune_decision prune_decide(const struct model *model, const struct tracked *object,
+                                 const struct inventory_entry *entry)
 {
     const struct kind_rules *rules = kind_rules_for(object->key);
     const struct observation *live = object->live;
     bool keeps_going = !model->spec->deleting;
     bool retained = keeps_going && entry->changed_by && kind_is(rules, KIND_PROTECTED);
 
-    if (object->kind->sight == SIGHT_UNSERVED)
-        return FATE_FORGET; /* the objects of a kind go with it */
-    if (object->kind->sight == SIGHT_NONE)
-        return model_orphans(model) ? FATE_FORGET : FATE_UNKNOWN;
+    if (object->kind->watch_state == WATCH_KIND_NOT_SERVED)
+        return DECISION_FORGET; /* the objects of a kind go with it */
+    if (object->kind->watch_state == WATCH_DISCOVERY_FAILED)
+        return model_orphans(model) ? DECISION_FORGET : DECISION_UNKNOWN;
     if (!live)
-        return retained && entry->kept_from ? FATE_RETAIN : fate_of_unseen(object);
+        return retained && entry->kept_from ? DECISION_RETAIN : decide_for_unseen(object);
     if (!text_equal(live->owner, model->spec->owner))
-        return FATE_FORGET;
+        return DECISION_FORGET;
     if (keeps_going && live->held)
-        return FATE_HOLD;
+        return DECISION_HOLD;
     if (keeps_going && entry->fresh && kind_is(rules, KIND_RUN_ONCE))
-        return FATE_LEAVE;
+        return DECISION_LEAVE;
     if (may_be_deleted(model, live, entry, rules) && (!retained || entry->fresh))
-        return FATE_DELETE;
-    return retained ? FATE_RETAIN : FATE_RELEASE;
+        return DECISION_DELETE;
+    return retained ? DECISION_RETAIN : DECISION_RELEASE;
 }
 
 static char *namespace_key_of(const char *key)
@@ -69,8 +69,8 @@ static void spare(struct ledger *ledger, const struct revision *wanted, const ch
         ledger_edit(ledger, key)->spared = true;
 }
 
-void fate_spare_supports(struct model *model, const struct revision *wanted,
-                         const struct tracked *object)
+void prune_spare_containers(struct model *model, const struct revision *wanted,
+                            const struct tracked *object)
 {
     OWNED(free) char *namespace = namespace_key_of(object->key);
 
@@ -110,10 +110,11 @@ static bool is_support_of(struct model *model, const char *key, const char *depe
 
     /* While a kind cannot be discovered, any CRD might be its own. */
     return text_equal(namespace, key) || text_equal(kind->definition_key, key) ||
-           (kind->sight == SIGHT_NONE && kind_is(kind_rules_for(key), KIND_SCHEMA));
+           (kind->watch_state == WATCH_DISCOVERY_FAILED &&
+            kind_is(kind_rules_for(key), KIND_SCHEMA));
 }
 
-bool fate_is_depended_on(struct model *model, const struct revision *wanted, const char *key)
+bool prune_is_depended_on(struct model *model, const struct revision *wanted, const char *key)
 {
     const char *field = kind_rules_for(key)->referred_to_as;
     OWNED(free) char *home = key_new("", resource_namespaces.kind, NULL, model->spec->namespace);
@@ -126,8 +127,8 @@ bool fate_is_depended_on(struct model *model, const struct revision *wanted, con
     return text_equal(key, home) || text_equal(key_name(key), STACK_DEFINITION);
 }
 
-bool fate_may_replace(const struct model *model, const struct item *wanted,
-                      const struct observation *live)
+bool prune_allows_replacing(const struct model *model, const struct item *wanted,
+                            const struct observation *live)
 {
     const struct item *standing = revision_find(model_completed(model), wanted->key);
 
@@ -138,7 +139,7 @@ bool fate_may_replace(const struct model *model, const struct item *wanted,
     return wanted->replace || (live && live->replace && !(standing && standing->replace));
 }
 
-bool fate_would_prune(const struct model *model, const char *key, const struct observation *live)
+bool prune_would_delete(const struct model *model, const char *key, const struct observation *live)
 {
     const struct inventory_entry *entry = ledger_find(model->ledger, key);
 

@@ -8,7 +8,7 @@
 #define FIRST_INSPECTION_MS SECOND_MS
 #define SLOWEST_INSPECTION_IN_UPDATE_MS (4 * SECOND_MS)
 #define SLOWEST_INSPECTION_MS (30 * SECOND_MS)
-#define FIGHT_STREAK 5
+#define CONTESTED_AFTER_REPAIRS 5
 
 static bool is_job(const struct step *step)
 {
@@ -47,7 +47,7 @@ static void record_failed_creation(struct model *model, const struct step *step,
 
     /* libcurl sends a request again when its connection dies, so even a conflict may be with our
      * own creation. Only a watch can say that nothing with our marks was there before. */
-    object->creation_sent |= !api_is_conflict(error) || object->kind->sight == SIGHT_WATCHED;
+    object->creation_sent |= !api_is_conflict(error) || object->kind->watch_state == WATCH_SYNCED;
     object->absent = false;
 }
 
@@ -79,8 +79,8 @@ static void record_failure(struct model *model, const struct step *step, struct 
     else if (outcome->replaceable)
         object->replace_for = step->item->hash;
     else if (step->verb != VERB_LOOK_UP || !step->item || object->needs_look_up || !object->live)
-        tracked_set_back(object, TAKE(outcome->error), step->item ? step->item->hash : 0,
-                         model->now_ms);
+        tracked_note_failure(object, TAKE(outcome->error), step->item ? step->item->hash : 0,
+                             model->now_ms);
 }
 
 static void record_repair(struct model *model, struct tracked *object)
@@ -105,7 +105,7 @@ static void record_repair(struct model *model, struct tracked *object)
         model_notice(model, EVENT_NORMAL, "Repaired", "%s was %s%s%s, and has been repaired", label,
                      what, *writer ? " by " : "", writer);
     notice->took_ms = object->drifted_ms == 0 ? 0 : model->now_ms - object->drifted_ms;
-    if (object->live && object->repair_streak >= FIGHT_STREAK)
+    if (object->live && object->repair_streak >= CONTESTED_AFTER_REPAIRS)
         model_notice(model, EVENT_WARNING, "Contested",
                      "%s keeps being changed back by %s, so its repairs slow down; drift.ignore "
                      "would leave the field to it",
@@ -232,7 +232,7 @@ static void record_success(struct model *model, const struct step *step, struct 
         record_objection(model, object, outcome);
         return;
     }
-    tracked_clear_setback(object);
+    tracked_clear_retry(object);
     if (step->verb == VERB_APPLY)
         record_apply(model, step, outcome);
     else if (step->verb == VERB_DRY_RUN)

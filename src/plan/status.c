@@ -34,21 +34,21 @@ static void add_actions(cJSON *status, const struct plan *plan)
     cJSON *actions = cJSON_AddArrayToObject(status, "actions");
     size_t ready = 0;
 
-    for (size_t i = 0; i < plan->aim->actions.count; i++) {
+    for (size_t i = 0; i < plan->revision->actions.count; i++) {
         const struct action_result *result = &plan->results[i];
         OWNED(free) char *message = text_one_line(result->message, MESSAGE_LIMIT);
         cJSON *action = json_append_object(actions);
 
-        json_set_string(action, "name", plan->aim->actions.at[i].name);
+        json_set_string(action, "name", plan->revision->actions.at[i].name);
         json_set_string(action, "status", truth_names[result->status]);
         json_set_string(action, "reason", result->reason);
         json_set_string(action, "message", message);
         ready += result->status == TRUTH_TRUE;
     }
 
-    OWNED(free) char *fraction = text_format("%zu/%zu", ready, plan->aim->actions.count);
+    OWNED(free) char *fraction = text_format("%zu/%zu", ready, plan->revision->actions.count);
     json_set_string(status, "actionsReady", fraction);
-    json_set_integer(status, "objectCount", (int64_t)plan->aim->items.count);
+    json_set_integer(status, "objectCount", (int64_t)plan->revision->items.count);
 }
 
 /* Counts an object in `{count, objects}`, and names it if it is among the first. */
@@ -78,7 +78,7 @@ static bool would_be_deleted(struct model *model, const char *key)
 {
     const struct observation *live = model_object(model, key)->live;
 
-    return live && fate_would_prune(model, key, live);
+    return live && prune_would_delete(model, key, live);
 }
 
 static void add_plan(cJSON *status, struct model *model)
@@ -167,7 +167,7 @@ cJSON *status_build(struct model *model, const struct plan *plan, const cJSON *p
         json_set(status, "desired", revision_summary(model->desired));
     if (model_completed(model))
         json_set(status, "completed", revision_summary(model_completed(model)));
-    if (plan->aim)
+    if (plan->revision)
         add_actions(status, plan);
     if (ledger->history.count > 0)
         json_set(status, "history", history_to_json(&ledger->history));

@@ -20,11 +20,11 @@ static void replace_observation(struct observation **slot, struct observation *o
     *slot = owned;
 }
 
-void tracked_clear_setback(struct tracked *object)
+void tracked_clear_retry(struct tracked *object)
 {
-    if (object->setback)
-        error_free(object->setback->error);
-    free(TAKE(object->setback));
+    if (object->retry)
+        error_free(object->retry->error);
+    free(TAKE(object->retry));
 }
 
 void tracked_free(void *pointer)
@@ -36,7 +36,7 @@ void tracked_free(void *pointer)
     shared_release(object->live);
     shared_release(object->looked_up);
     shared_release(object->job_ending);
-    tracked_clear_setback(object);
+    tracked_clear_retry(object);
     free(object->trouble);
     error_free(object->objection);
     free(object);
@@ -69,7 +69,7 @@ void tracked_saw(struct tracked *object, struct observation *seen, const char *o
     bool watched = seen->labelled && text_equal(seen->owner, owner);
 
     replace_observation(&object->looked_up, watched ? NULL : shared_retain(seen));
-    if (watched && object->kind->sight == SIGHT_WATCHED)
+    if (watched && object->kind->watch_state == WATCH_SYNCED)
         object->look_ups = 0;
     if (object->dead_uid != 0 && object->dead_uid == hash_of_text(seen->uid))
         object->dead_uid = 0;
@@ -84,13 +84,13 @@ void tracked_saw_gone(struct tracked *object)
     object->absent = true;
 }
 
-static int64_t retry_delay_ms(const struct setback *setback)
+static int64_t retry_delay_ms(const struct retry_state *retry)
 {
     bool brisk =
-        !api_is_refusal(setback->error) && setback->last_ms - setback->since_ms < BRISK_PERIOD_MS;
-    unsigned doublings = setback->count - 1;
+        !api_is_refusal(retry->error) && retry->last_ms - retry->since_ms < BRISK_PERIOD_MS;
+    unsigned doublings = retry->count - 1;
 
-    if (api_is_conflict(setback->error)) {
+    if (api_is_conflict(retry->error)) {
         if (doublings < IMMEDIATE_CONFLICT_RETRIES)
             return 0;
         doublings -= IMMEDIATE_CONFLICT_RETRIES;
@@ -98,23 +98,25 @@ static int64_t retry_delay_ms(const struct setback *setback)
     return backoff_ms(FIRST_RETRY_MS, doublings, brisk ? BRISK_RETRY_MS : SLOW_RETRY_MS);
 }
 
-void tracked_set_back(struct tracked *object, struct error *error, uint64_t aim, int64_t now_ms)
+void tracked_note_failure(struct tracked *object, struct error *error, uint64_t manifest_hash,
+                          int64_t now_ms)
 {
-    struct setback *setback = object->setback;
+    struct retry_state *retry = object->retry;
 
-    if (!setback || setback->aim != aim ||
-        api_is_refusal(setback->error) != api_is_refusal(error)) {
-        tracked_clear_setback(object);
-        setback = object->setback = xmalloc(sizeof *setback);
-        *setback = (struct setback){.aim = aim, .since_ms = now_ms};
+    if (!retry || retry->manifest_hash != manifest_hash ||
+        api_is_refusal(retry->error) != api_is_refusal(error)) {
+        tracked_clear_retry(object);
+        retry = object->retry = xmalloc(sizeof *retry);
+        *retry = (struct retry_state){.manifest_hash = manifest_hash, .since_ms = now_ms};
     }
-    error_replace(&setback->error, error);
-    setback->count++;
-    setback->last_ms = now_ms;
-    setback->retry_ms = now_ms + retry_delay_ms(setback);
+    error_replace(&retry->error, error);
+    retry->count++;
+    retry->last_ms = now_ms;
+    retry->due_ms = now_ms + retry_delay_ms(retry);
 }
 
 bool tracked_can_be_asked_for(const struct tracked *object)
 {
-    return object->kind->sight != SIGHT_UNSERVED && object->kind->sight != SIGHT_NONE;
+    return object->kind->watch_state != WATCH_KIND_NOT_SERVED &&
+           object->kind->watch_state != WATCH_DISCOVERY_FAILED;
 }

@@ -110,7 +110,7 @@ static void keep_desired(struct model *model)
     ledger_keep_revision(model->ledger, desired->digest.text);
 }
 
-void transition_note_wishes(struct model *model)
+void transition_note_requests(struct model *model)
 {
     struct ledger *ledger = model->ledger;
     const struct stack_spec *spec = model->spec;
@@ -160,7 +160,7 @@ static void begin_attempt(struct model *model, const struct revision *revision)
     preflight_reset(model);
     model_reset_stopwatches(model);
     MAP_FOREACH (slot, &model->objects)
-        tracked_clear_setback(slot->value);
+        tracked_clear_retry(slot->value);
     model_notice(model, EVENT_NORMAL, installing ? "Installing" : "Updating", "%s %s",
                  installing ? "Installing" : "Updating to", revision->version);
 }

@@ -79,8 +79,8 @@ static struct error *create_stack(const struct upload *upload, cJSON *document)
     struct request *request = request_new("POST", path, DETAIL_FULL);
     cJSON *spec = json_member(document, "spec");
 
-    json_set_string(spec, "version", session->wishes.version);
-    json_set_string(spec, "serviceAccountName", session->wishes.account);
+    json_set_string(spec, "version", session->options.version);
+    json_set_string(spec, "serviceAccountName", session->options.account);
     pointer_set(spec, "/actions/0/source", source_of(upload));
     follow_ask(json_ensure_object(json_member(document, "metadata"), "annotations"), false);
     request_set_body(request, MEDIA_JSON, document);
@@ -90,7 +90,7 @@ static struct error *create_stack(const struct upload *upload, cJSON *document)
 static struct error *switch_source(void *context, const cJSON *latest, cJSON *patch)
 {
     struct upload *upload = context;
-    const struct wishes *wishes = &upload->session->wishes;
+    const struct options *options = &upload->session->options;
     const cJSON *actions = json_get(latest, "spec.actions");
     const cJSON *annotations = json_get(latest, "metadata.annotations");
 
@@ -102,10 +102,10 @@ static struct error *switch_source(void *context, const cJSON *latest, cJSON *pa
     follow_ask(asking, true);
     patch_add(patch, "add", "/metadata/annotations", asking);
     patch_add(patch, "add", "/spec/actions/0/source", source_of(upload));
-    if (wishes->account)
-        patch_add(patch, "add", "/spec/serviceAccountName", cJSON_CreateString(wishes->account));
-    if (wishes->version)
-        patch_add(patch, "add", "/spec/version", cJSON_CreateString(wishes->version));
+    if (options->account)
+        patch_add(patch, "add", "/spec/serviceAccountName", cJSON_CreateString(options->account));
+    if (options->version)
+        patch_add(patch, "add", "/spec/version", cJSON_CreateString(options->version));
     else if (json_get(latest, "spec.version") && !text_equal(upload->replaced, upload->name))
         patch_add(patch, "remove", "/spec/version", NULL); /* it was the label of other content */
     if (json_get(latest, "spec.pinnedDigest"))
@@ -204,16 +204,16 @@ struct error *run_apply(struct session *session)
     OWNED(revision_free) struct revision *revision = NULL;
     const cJSON *action = NULL;
 
-    TRY(bundle_read(session->wishes.file, &bundle));
+    TRY(bundle_read(session->options.file, &bundle));
     TRY(view_open(&view, session, true));
     TRY(view_only_action(&view, &action));
-    if (session->wishes.dry_run)
+    if (session->options.dry_run)
         TRY(view_load(&view));
 
     /* A chart is left to the operator, so that apply needs no Helm here. */
-    if (session->wishes.dry_run || !bundle.needs_tools)
+    if (session->options.dry_run || !bundle.needs_tools)
         TRY(view_build(&view, &bundle, &revision));
-    if (revision && session->wishes.dry_run)
+    if (revision && session->options.dry_run)
         return print_objects(revision);
 
     struct digest digest = digest_of(bundle.bytes.data, bundle.bytes.length);
@@ -223,5 +223,5 @@ struct error *run_apply(struct session *session)
                             .parts = (bundle.bytes.length + BLOB_PART_SIZE - 1) / BLOB_PART_SIZE};
     struct error *error = upload_and_switch(&upload, &view);
     free(upload.replaced);
-    return error || session->wishes.no_wait ? error : follow(session, view.document);
+    return error || session->options.no_wait ? error : follow(session, view.document);
 }

@@ -95,7 +95,7 @@ struct error *run_rollback(struct session *session)
     const cJSON *entry = NULL;
 
     TRY(session_get(session, &stack));
-    TRY(choose_entry(stack, text_or(session->wishes.to, NULL), &entry));
+    TRY(choose_entry(stack, text_or(session->options.to, NULL), &entry));
     if (!is_stored(stack, text_or(json_string(entry, "digest"), "")))
         return error_new("%s is not stored any more: only the last %d Completed revisions are",
                          text_or(json_string(entry, "version"), ""), COMPLETED_REVISIONS_KEPT);

@@ -113,8 +113,8 @@ static struct error *compare_wanted(struct comparison *comparison, const struct 
 
     trial->seen = seen;
     trial->compares = trial->keeps_answer = true;
-    trial->may_replace =
-        kind_is(item->rules, KIND_RUN_ONCE) || fate_may_replace(&view->stack.model, item, seen);
+    trial->may_replace = kind_is(item->rules, KIND_RUN_ONCE) ||
+                         prune_allows_replacing(&view->stack.model, item, seen);
     spec_ignored_paths(view->stack.model.spec, item->key, &trial->ignored);
     list_add(&one, trial);
     operations_run(stack_account(&view->stack), &one);
@@ -136,7 +136,7 @@ static struct error *compare_unwanted(struct comparison *comparison, const struc
 
     if (!seen || seen->held || !text_equal(seen->owner, comparison->view->stack.owner))
         return NULL;
-    if (!fate_would_prune(&comparison->view->stack.model, look->key, seen)) {
+    if (!prune_would_delete(&comparison->view->stack.model, look->key, seen)) {
         note(comparison, look->key, "would be kept, and no longer be managed");
         return NULL;
     }
@@ -235,11 +235,11 @@ struct error *run_diff(struct session *session)
     OWNED(revision_free) struct revision *built = NULL;
     const struct revision *stored = NULL;
 
-    if (session->wishes.file)
-        TRY(bundle_read(session->wishes.file, &bundle));
-    TRY(view_open(&view, session, session->wishes.file != NULL));
+    if (session->options.file)
+        TRY(bundle_read(session->options.file, &bundle));
+    TRY(view_open(&view, session, session->options.file != NULL));
     TRY(view_load(&view));
-    if (session->wishes.file) {
+    if (session->options.file) {
         TRY(view_build(&view, &bundle, &built));
         view_settle_scopes(&view, built);
         return diff_against(&view, built);

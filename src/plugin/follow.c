@@ -190,7 +190,7 @@ static struct error *poll_until_outcome(struct follower *follower)
 
         TRY(look(follower, &object, &progress));
 
-        bool is_late = clock_steady_ms() - follower->started_ms >= session->wishes.timeout_ms;
+        bool is_late = clock_steady_ms() - follower->started_ms >= session->options.timeout_ms;
 
         /* The next attempt may begin before we have seen the end of the rollback. */
         if (follower->rollback && object && progress != PROGRESS_FAILED &&
@@ -202,7 +202,7 @@ static struct error *poll_until_outcome(struct follower *follower)
         }
         if (is_late) {
             screen_complain("%s: timed out after %s: %s", session->name,
-                            duration_text(session->wishes.timeout_ms).text,
+                            duration_text(session->options.timeout_ms).text,
                             progress == PROGRESS_UNHEARD ? "the operator has not answered"
                                                          : message_of(object));
             session->exit_code = EXIT_TIMED_OUT;

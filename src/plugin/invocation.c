@@ -17,23 +17,23 @@
 static struct error *take_flag(struct invocation *invocation, const struct flag *flag,
                                const char *value)
 {
-    struct wishes *wishes = &invocation->session.wishes;
-    const char **const texts[] = {&wishes->file,    &wishes->version,   &wishes->account,
-                                  &wishes->output,  &wishes->to,        &wishes->namespace,
-                                  &wishes->context, &wishes->kubeconfig};
+    struct options *options = &invocation->session.options;
+    const char **const texts[] = {&options->file,    &options->version,   &options->account,
+                                  &options->output,  &options->to,        &options->namespace,
+                                  &options->context, &options->kubeconfig};
     static const char text_codes[] = "fvaoTnck";
     const char *position = strchr(text_codes, flag->code);
 
-    if (flag->code == 'f' && wishes->file)
+    if (flag->code == 'f' && options->file)
         return error_new("-f can be given once: name a folder");
     if (flag->code == 'o' && !text_is_one_of(value, CHOICES("json", "dot")))
         return error_new("-o takes json or dot");
-    if (flag->code == 't' && !duration_parse(value, &wishes->timeout_ms))
+    if (flag->code == 't' && !duration_parse(value, &options->timeout_ms))
         return error_new("--timeout takes a duration such as 90s or 5m");
     if (position)
         *texts[position - text_codes] = value;
-    wishes->no_wait |= flag->code == 'w';
-    wishes->dry_run |= flag->code == 'd';
+    options->no_wait |= flag->code == 'w';
+    options->dry_run |= flag->code == 'd';
     invocation->wants_help |= flag->code == 'h';
     return NULL;
 }
@@ -95,7 +95,7 @@ static struct error *take_word(struct invocation *invocation, const char *word)
 
 struct error *invocation_parse(int count, char **words, struct invocation *invocation)
 {
-    invocation->session.wishes.timeout_ms = DEFAULT_TIMEOUT_MS;
+    invocation->session.options.timeout_ms = DEFAULT_TIMEOUT_MS;
     for (int i = 0; i < count; i++) {
         const char *value = NULL;
         const struct flag *flag = words[i][0] == '-' ? flag_in(words[i], &value) : NULL;
@@ -120,7 +120,7 @@ static struct error *check_complete(const struct invocation *invocation)
 {
     if (!invocation->session.name)
         return error_new("%s needs the name of a Stack", invocation->command->name);
-    if (invocation->command->run == run_apply && !invocation->session.wishes.file)
+    if (invocation->command->run == run_apply && !invocation->session.options.file)
         return error_new("apply needs -f PATH");
     return NULL;
 }

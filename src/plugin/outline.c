@@ -263,11 +263,11 @@ struct error *run_tree(struct session *session)
 
     json_set_string(outline, "name", session->name);
     TRY(is_set ? outline_set(session, outline) : outline_stack(session, outline));
-    if (text_equal(session->wishes.output, "json")) {
+    if (text_equal(session->options.output, "json")) {
         OWNED(free) char *text = json_print(outline); /* which escapes control characters */
 
         puts(text);
-    } else if (text_equal(session->wishes.output, "dot")) {
+    } else if (text_equal(session->options.output, "dot")) {
         print_dot(outline, shape);
     } else {
         print_text(outline, shape);

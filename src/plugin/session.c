@@ -13,9 +13,9 @@ struct error *session_open(struct session *session)
 {
     struct kube_config *config = NULL;
 
-    TRY(kube_config_load(session->wishes.kubeconfig, session->wishes.context, &config));
+    TRY(kube_config_load(session->options.kubeconfig, session->options.context, &config));
     session->namespace =
-        text_copy(text_or(session->wishes.namespace, text_or(config->namespace, "default")));
+        text_copy(text_or(session->options.namespace, text_or(config->namespace, "default")));
     session->client.timeout_ms = REQUEST_TIMEOUT_MS;
     return transport_new(config, &session->client.transport);
 }

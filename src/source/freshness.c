@@ -14,7 +14,7 @@
 #define INTERVAL_LEEWAY_DIVISOR 10
 
 /* Says how recent a fetch has to be. Whoever has just changed something expects it to be seen. */
-void resolution_set_freshness(struct resolution *resolution, const struct digest *wishes)
+void resolution_set_freshness(struct resolution *resolution, const struct digest *inputs)
 {
     struct stack *stack = resolution->stack;
     struct resolver *resolver = &stack->resolver;
@@ -22,7 +22,7 @@ void resolution_set_freshness(struct resolution *resolution, const struct digest
     int64_t now_ms = stack->model.now_ms;
     OWNED(free)
     char *text =
-        text_format("%s %d %s", wishes->text, spec->suspend, text_or(spec->reconcile_request, ""));
+        text_format("%s %d %s", inputs->text, spec->suspend, text_or(spec->reconcile_request, ""));
     uint64_t request = hash_of_text(text);
     uint64_t refresh = hash_of_text(text_or(spec->refresh_request, ""));
     bool is_urgent = request != resolver->request || refresh != resolver->refresh;

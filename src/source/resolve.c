@@ -37,7 +37,7 @@ static struct error *read_sources(struct resolution *resolution)
 }
 
 /* All that decides the revision, remote content aside. */
-static struct digest digest_of_wishes(const struct resolution *resolution)
+static struct digest digest_of_inputs(const struct resolution *resolution)
 {
     const struct stack_spec *spec = resolution->stack->model.spec;
     OWNED(free) char *actions = json_print(resolution->actions);
@@ -151,14 +151,14 @@ static struct error *resolve_sources(struct resolution *resolution, struct build
         return error;
     }
 
-    struct digest wishes = digest_of_wishes(resolution);
-    resolution_set_freshness(resolution, &wishes);
+    struct digest inputs = digest_of_inputs(resolution);
+    resolution_set_freshness(resolution, &inputs);
     TRY(fetch_sources(resolution));
     if (resolution->awaited)
         return NULL;
 
     OWNED(free) char *summaries = json_print(resolution->summaries);
-    OWNED(free) char *all = text_format("%s %s", wishes.text, summaries);
+    OWNED(free) char *all = text_format("%s %s", inputs.text, summaries);
     struct digest input = digest_of(all, strlen(all));
     bool is_known = text_equal(input.text, resolver->input.text);
 

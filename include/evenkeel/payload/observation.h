@@ -4,8 +4,8 @@
 #include "evenkeel/kube/resource.h"
 #include "evenkeel/payload/kinds.h"
 
-enum prune_wish {
-    PRUNE_UNSAID,
+enum prune_policy {
+    PRUNE_UNSET,
     PRUNE_ALLOWED,
     PRUNE_FORBIDDEN,
 };
@@ -27,7 +27,7 @@ struct observation {
     uint64_t fingerprint; /* of that and the rest that makes an object suspect; not of its status */
 
     enum health_state health;
-    enum prune_wish prune;
+    enum prune_policy prune;
     bool serving;
     bool finished;
     bool terminating;

@@ -38,7 +38,7 @@ struct plan {
     struct list checks; /* struct check_run */
     int64_t wake_ms;
 
-    const struct revision *aim; /* that the results are about, or NULL */
+    const struct revision *revision; /* that the results are about, or NULL */
     struct action_result results[ACTION_LIMIT];
     bool listing; /* a watch or a check is starting, so the results may be wrong for a moment */
 

@@ -58,8 +58,9 @@ struct step *planner_add(struct planner *planner, enum verb verb, enum purpose p
 struct goal planner_goal(struct planner *planner, enum intent intent,
                          const struct revision *revision, const struct item *item);
 
-/* Whether to wait before trying `aim` again. Arranges to be woken. */
-bool planner_backs_off(struct planner *planner, const struct tracked *object, uint64_t aim);
+/* Whether to wait before trying `manifest_hash` again. Arranges to be woken. */
+bool planner_backs_off(struct planner *planner, const struct tracked *object,
+                       uint64_t manifest_hash);
 
 /* For an object that no watch shows: looks it up again now and then. */
 void planner_keep_looking(struct planner *planner, const struct goal *goal);
@@ -116,6 +117,6 @@ enum preflight_state preflight_advance(struct planner *planner, bool approved);
 void preflight_reset(struct model *model);
 
 /* transition.c */
-void transition_note_wishes(struct model *model);
+void transition_note_requests(struct model *model);
 void transition_begin(struct planner *planner);
 bool transition_conclude(struct planner *planner);

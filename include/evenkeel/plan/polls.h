@@ -32,7 +32,7 @@ struct check_run {
 };
 
 /* Forgets everything if it was about another revision or attempt. */
-void polls_aim_at(struct polls *polls, const struct digest *revision, int64_t attempt);
+void polls_select_attempt(struct polls *polls, const struct digest *revision, int64_t attempt);
 
 /* Made on first use. */
 struct poll *polls_at(struct polls *polls, size_t action, size_t index);

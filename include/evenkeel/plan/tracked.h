@@ -5,28 +5,28 @@
 #include "evenkeel/payload/observation.h"
 
 /* How well the objects of one kind can be seen. */
-enum sight {
-    SIGHT_LISTING, /* the watch is starting */
-    SIGHT_WATCHED,
-    SIGHT_UNWATCHED, /* served, but the watch fails */
-    SIGHT_UNSERVED,  /* the cluster has no such kind */
-    SIGHT_NONE,      /* discovery fails */
+enum watch_state {
+    WATCH_LISTING, /* the watch is starting */
+    WATCH_SYNCED,
+    WATCH_FAILED,           /* served, but the watch fails */
+    WATCH_KIND_NOT_SERVED,  /* the cluster has no such kind */
+    WATCH_DISCOVERY_FAILED, /* discovery fails */
 };
 
 struct kind_view {
-    enum sight sight;
+    enum watch_state watch_state;
     struct error *problem;
     char *definition_key; /* of its CRD, if it is a custom kind that is served */
 };
 
 /* A request that failed, and when to try again. */
-struct setback {
+struct retry_state {
     struct error *error;
-    uint64_t aim; /* the hash of the manifest, or 0 for a removal */
+    uint64_t manifest_hash; /* the hash of the manifest, or 0 for a removal */
     unsigned count;
     int64_t since_ms; /* the first failure of this sort */
     int64_t last_ms;
-    int64_t retry_ms;
+    int64_t due_ms;
 };
 
 struct tracked {
@@ -50,7 +50,7 @@ struct tracked {
     bool creation_sent;   /* one that failed may have gone through */
     bool newly_entered;   /* this process put it in the inventory, and has yet to apply it */
     uint64_t replace_for; /* the manifest that can be had only by deleting and creating */
-    struct setback *setback;
+    struct retry_state *retry;
 
     /* Drift. */
     unsigned repair_streak;
@@ -87,7 +87,8 @@ void tracked_saw(struct tracked *object, struct observation *seen, const char *o
 void tracked_saw_gone(struct tracked *object);
 
 /* Takes over `error`. */
-void tracked_set_back(struct tracked *object, struct error *error, uint64_t aim, int64_t now_ms);
-void tracked_clear_setback(struct tracked *object);
+void tracked_note_failure(struct tracked *object, struct error *error, uint64_t manifest_hash,
+                          int64_t now_ms);
+void tracked_clear_retry(struct tracked *object);
 
 bool tracked_can_be_asked_for(const struct tracked *object);

@@ -13,7 +13,7 @@ enum {
     EXIT_WRONG_USE = 64,
 };
 
-struct wishes {
+struct options {
     const char *kubeconfig;
     const char *context;
     const char *namespace;
@@ -28,7 +28,7 @@ struct wishes {
 };
 
 struct session {
-    struct wishes wishes;
+    struct options options;
     const struct resource *resource; /* Stacks or StackSets */
     const char *name;
 

@@ -12,8 +12,8 @@ struct resolution {
     const char *awaited; /* the first action whose source is not at hand, or NULL */
 };
 
-/* freshness.c. `wishes` stands for all that decides the revision, remote content aside. */
-void resolution_set_freshness(struct resolution *resolution, const struct digest *wishes);
+/* freshness.c. `inputs` stands for all that decides the revision, remote content aside. */
+void resolution_set_freshness(struct resolution *resolution, const struct digest *inputs);
 void resolution_schedule_retry(const struct resolution *resolution, const struct error *error);
 
 /* build.c: sets the model's desired revision, or `awaited` if it has to wait for its turn. */

@@ -19,7 +19,7 @@ struct error *stack_add_finalizer(struct stack *stack)
 }
 
 /* Asked of the server in every pass of a deletion: a stale answer could uninstall a workload. */
-struct error *stack_note_circumstances(struct stack *stack)
+struct error *stack_read_deletion_context(struct stack *stack)
 {
     struct model *model = &stack->model;
     struct client client = stack->services->client;

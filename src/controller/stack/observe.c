@@ -81,7 +81,8 @@ static void bind_watch(struct stack *stack, struct watch *watch, const char *typ
     error_replace(&view->problem, discovery_find_any_version(stack_discovery(stack), api_version,
                                                              kind, &watch->resource));
     if (view->problem) {
-        view->sight = api_is_not_found(view->problem) ? SIGHT_UNSERVED : SIGHT_NONE;
+        view->watch_state =
+            api_is_not_found(view->problem) ? WATCH_KIND_NOT_SERVED : WATCH_DISCOVERY_FAILED;
         return;
     }
 
@@ -98,12 +99,12 @@ static bool read_state(struct watch *watch)
     struct kind_view *view = &watch->view;
     enum informer_state state = informer_state(watch->informer, &view->problem);
 
-    view->sight = state == INFORMER_SYNCED ? SIGHT_WATCHED : SIGHT_LISTING;
+    view->watch_state = state == INFORMER_SYNCED ? WATCH_SYNCED : WATCH_LISTING;
     if (state == INFORMER_SYNCED)
         watch->failures = 0;
     if (state != INFORMER_FAILED || api_is_not_found(view->problem))
         return state != INFORMER_FAILED;
-    view->sight = SIGHT_UNWATCHED;
+    view->watch_state = WATCH_FAILED;
     view->problem = error_wrap(view->problem, "cannot watch its kind");
     return true;
 }

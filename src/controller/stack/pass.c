@@ -228,7 +228,7 @@ static struct error *reach_cluster(struct stack *stack, bool has_news, bool *rea
 
     if (has_news) {
         inbox_unfollow_sources(stack->services->inbox, stack->owner);
-        TRY(stack_aim(stack));
+        TRY(stack_connect_to_target(stack));
     }
     *reached = stack_reach(stack, &obstacle) == REACH_UP;
 
@@ -243,7 +243,7 @@ static struct error *run_pass(struct stack *stack, cJSON *document, int64_t *com
     OWNED(plan_done) struct plan plan = {0};
     bool reached = false;
 
-    TRY(model->spec->deleting ? stack_note_circumstances(stack) : stack_add_finalizer(stack));
+    TRY(model->spec->deleting ? stack_read_deletion_context(stack) : stack_add_finalizer(stack));
     TRY(reach_cluster(stack, document != NULL, &reached));
     if (!reached)
         return NULL;

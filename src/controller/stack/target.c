@@ -15,7 +15,7 @@ static struct error *join(struct stack *stack, struct cluster **cluster)
                       "Secret %s, key %s", spec->kubeconfig_secret, spec->kubeconfig_key);
 }
 
-struct error *stack_aim(struct stack *stack)
+struct error *stack_connect_to_target(struct stack *stack)
 {
     struct cluster *cluster = NULL;
 

@@ -56,7 +56,7 @@ static void add_metadata(cJSON *object, enum name name, const struct manifest *m
     json_set_string(metadata, "namespace", namespace);
     if (is_replaceable(name))
         json_set_string(annotations, ANNOTATION_REPLACE, "true");
-    if (manifest->prune != PRUNE_UNSAID)
+    if (manifest->prune != PRUNE_UNSET)
         json_set_string(annotations, ANNOTATION_PRUNE,
                         manifest->prune == PRUNE_ALLOWED ? "true" : "false");
 }

@@ -57,7 +57,7 @@ struct manifest {
     unsigned content;
     unsigned shape; /* immutable; any but 0 only where is_replaceable() */
     enum flaw flaw;
-    enum prune_wish prune;
+    enum prune_policy prune;
 };
 
 struct payload_entry {

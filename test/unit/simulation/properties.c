@@ -35,7 +35,7 @@ static bool deletes_with(const struct world *world, enum deletion_policy policy)
 
 static bool is_protected(const struct world *world, enum name name, const struct object *object)
 {
-    if (object->manifest.prune != PRUNE_UNSAID)
+    if (object->manifest.prune != PRUNE_UNSET)
         return object->manifest.prune == PRUNE_FORBIDDEN;
     return catalog[name].nature == NATURE_PROTECTED && !deletes_with(world, DELETION_DELETE_ALL);
 }

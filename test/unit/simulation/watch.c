@@ -43,28 +43,28 @@ void watch_offer(struct world *world, enum name name, struct observation *seen)
     update(world, watched, shared_retain(seen));
 }
 
-static enum sight sight_of(const struct world *world, enum name name)
+static enum watch_state watch_state_of(const struct world *world, enum name name)
 {
     if (name == NAME_WIDGET && !cluster_supports(&world->cluster, name))
-        return SIGHT_UNSERVED;
-    return world->cluster.now_ms < world->process.listed_ms ? SIGHT_LISTING : SIGHT_WATCHED;
+        return WATCH_KIND_NOT_SERVED;
+    return world->cluster.now_ms < world->process.listed_ms ? WATCH_LISTING : WATCH_SYNCED;
 }
 
 static void update_view(struct world *world, enum name name)
 {
     struct kind_view *view = &world->process.views[name];
-    enum sight sight = sight_of(world, name);
+    enum watch_state watch_state = watch_state_of(world, name);
 
     if (name == NAME_WIDGET && !view->problem)
         view->problem = error_with_code(HTTP_NOT_FOUND, "the cluster has no such kind");
     if (name == NAME_WIDGET)
         view->definition_key =
-            sight == SIGHT_UNSERVED ? NULL : (char *)catalog[NAME_DEFINITION].key;
-    if (sight == SIGHT_UNSERVED)
+            watch_state == WATCH_KIND_NOT_SERVED ? NULL : (char *)catalog[NAME_DEFINITION].key;
+    if (watch_state == WATCH_KIND_NOT_SERVED)
         replace(&world->process.watched[name].cached, NULL);
-    if (sight != view->sight)
+    if (watch_state != view->watch_state)
         wake(world);
-    view->sight = sight;
+    view->watch_state = watch_state;
 }
 
 int64_t watch_deliver(struct world *world)

@@ -132,12 +132,12 @@ MUST_USE struct error *stack_report_cut_off(struct stack *stack, const struct ob
 
 /* finalize.c */
 MUST_USE struct error *stack_add_finalizer(struct stack *stack);
-MUST_USE struct error *stack_note_circumstances(struct stack *stack);
+MUST_USE struct error *stack_read_deletion_context(struct stack *stack);
 MUST_USE struct error *stack_finalize(struct stack *stack);
 
 /* target.c. The first finds the Stack's cluster, or notes what is wrong with its kubeconfig. While
  * the second says that it is down, it sets `obstacle`. The others need a cluster. */
-MUST_USE struct error *stack_aim(struct stack *stack);
+MUST_USE struct error *stack_connect_to_target(struct stack *stack);
 enum reach stack_reach(const struct stack *stack, struct obstacle *obstacle);
 struct client stack_account(const struct stack *stack);
 struct discovery *stack_discovery(const struct stack *stack);
