@@ -67,7 +67,7 @@ void explain_error(struct error *error, const struct kind_rules *rules)
         keep_after(error, "is forbidden: ");
     } else if (kind_is(rules, KIND_SECRET) && !cannot_quote_values(error)) {
         text_replace(&error->message, summary_of_causes(error));
-    } else if (error->code == HTTP_INVALID) {
+    } else if (api_is_invalid(error)) {
         keep_after(error, "\" is invalid: ");
         if (error->message[0] == '[' && strstr(error->message, RULES_NOT_CHECKED)) {
             keep_after(error, "[");

@@ -133,7 +133,7 @@ static void try_on_its_own(struct operation *operation, continuation next)
 bool remedy_start(struct operation *operation, const struct error *error)
 {
     OWNED(cJSON_Delete)
-    cJSON *patch = error->code == HTTP_INVALID ? overruling_patch(operation, error) : NULL;
+    cJSON *patch = api_is_invalid(error) ? overruling_patch(operation, error) : NULL;
 
     if (api_is_immutable(error)) {
         if (operation->may_replace)

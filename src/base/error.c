@@ -13,7 +13,7 @@ struct error *error_new(const char *format, ...)
     return error;
 }
 
-struct error *error_with_code(int code, const char *format, ...)
+struct error *error_of_kind(enum error_kind kind, const char *format, ...)
 {
     struct error *error = xcalloc(1, sizeof *error);
     va_list arguments;
@@ -21,7 +21,7 @@ struct error *error_with_code(int code, const char *format, ...)
     va_start(arguments, format);
     error->message = text_vformat(format, arguments);
     va_end(arguments);
-    error->code = code;
+    error->kind = kind;
     return error;
 }
 
@@ -44,7 +44,8 @@ struct error *error_copy(const struct error *error)
     if (!error)
         return NULL;
 
-    struct error *copy = error_with_code(error->code, "%s", error->message);
+    struct error *copy = error_of_kind(error->kind, "%s", error->message);
+    copy->http_status = error->http_status;
     copy->status = cJSON_Duplicate(error->status, true);
     return copy;
 }

@@ -128,7 +128,8 @@ static int spawn(char *const *arguments, char *const *environment, int output, p
     return result;
 }
 
-static struct error *collect(pid_t child, int descriptor, int64_t timeout_ms, struct buffer *output)
+static struct error *collect(pid_t child, int descriptor, int64_t timeout_ms,
+                             int highest_good_status, struct buffer *output)
 {
     struct error *error = read_to_end(descriptor, READ_LIMIT, timeout_ms, output);
     int status = 0;
@@ -140,13 +141,13 @@ static struct error *collect(pid_t child, int descriptor, int64_t timeout_ms, st
         return error;
     if (WIFSIGNALED(status))
         return error_new("killed by signal %d", WTERMSIG(status));
-    if (WEXITSTATUS(status) != 0)
-        return error_with_code(WEXITSTATUS(status), "exit status %d", WEXITSTATUS(status));
+    if (WEXITSTATUS(status) > highest_good_status)
+        return error_new("exit status %d", WEXITSTATUS(status));
     return NULL;
 }
 
 struct error *process_run(char *const *arguments, char *const *environment, int64_t timeout_ms,
-                          struct buffer *output)
+                          int highest_good_status, struct buffer *output)
 {
     int ends[2];
     pid_t child = 0;
@@ -157,8 +158,9 @@ struct error *process_run(char *const *arguments, char *const *environment, int6
     int failure = spawn(arguments, environment, ends[1], &child);
     close(ends[1]);
 
-    struct error *error =
-        failure ? error_new("%s", strerror(failure)) : collect(child, ends[0], timeout_ms, output);
+    struct error *error = failure
+                              ? error_new("%s", strerror(failure))
+                              : collect(child, ends[0], timeout_ms, highest_good_status, output);
     close(ends[0]);
     return error_wrap(error, "%s", arguments[0]);
 }

@@ -11,6 +11,50 @@ static bool is_denial(const cJSON *status)
                                 CHOICES("\" denied the request", "' denied request"));
 }
 
+static enum error_kind kind_of(int http_status)
+{
+    switch (http_status) {
+    case HTTP_UNAUTHORIZED:
+        return ERROR_UNAUTHORIZED;
+    case HTTP_FORBIDDEN:
+        return ERROR_FORBIDDEN;
+    case HTTP_NOT_FOUND:
+        return ERROR_NOT_FOUND;
+    case HTTP_CONFLICT:
+        return ERROR_CONFLICT;
+    case HTTP_GONE:
+        return ERROR_EXPIRED;
+    case HTTP_TOO_MANY_REQUESTS:
+        return ERROR_THROTTLED;
+    default:
+        if (http_status >= HTTP_SERVER_ERROR)
+            return ERROR_SERVER;
+        return http_status >= HTTP_BAD_REQUEST ? ERROR_REFUSED : ERROR_OTHER;
+    }
+}
+
+struct error *api_error_new(int http_status, const char *format, ...)
+{
+    struct error *error = xcalloc(1, sizeof *error);
+    va_list arguments;
+
+    va_start(arguments, format);
+    error->message = text_vformat(format, arguments);
+    va_end(arguments);
+    error->kind = kind_of(http_status);
+    error->http_status = http_status;
+    return error;
+}
+
+/* These come as a 500, though the mistake is the client's. */
+static bool is_mistake_of_client(const struct error *error)
+{
+    return api_is_schema_mismatch(error) ||
+           text_contains_one_of(json_string(error->status, "message"),
+                                CHOICES("request is too large", "larger than max",
+                                        "failed to convert new object", "unable to convert"));
+}
+
 static struct error *error_of_status(const cJSON *status, int code)
 {
     /* A webhook or a policy chooses its own code. Taken at face value, these four would pass for an
@@ -19,9 +63,11 @@ static struct error *error_of_status(const cJSON *status, int code)
                               code == HTTP_CONFLICT || code == HTTP_TOO_MANY_REQUESTS))
         code = HTTP_BAD_REQUEST;
 
-    struct error *error = error_with_code(
+    struct error *error = api_error_new(
         code, "%s", text_or(json_string(status, "message"), "the API server gave no reason"));
     error->status = cJSON_Duplicate(status, true);
+    if (error->kind == ERROR_SERVER && is_mistake_of_client(error))
+        error->kind = ERROR_REFUSED;
     return error;
 }
 
@@ -39,12 +85,7 @@ struct error *api_error_from_response(int code, const char *body, size_t length)
         return error_of_status(status, code);
 
     OWNED(free) char *excerpt = text_one_line(body, 120);
-    return error_with_code(code, "HTTP %d %s", code, excerpt);
-}
-
-static bool has_code(const struct error *error, int code)
-{
-    return error && error->code == code;
+    return api_error_new(code, "HTTP %d %s", code, excerpt);
 }
 
 /* The server's own, which stay as they are when the message is reworded. */
@@ -55,17 +96,17 @@ static const char *words_of(const struct error *error)
 
 bool api_is_not_found(const struct error *error)
 {
-    return has_code(error, HTTP_NOT_FOUND);
+    return error_is(error, ERROR_NOT_FOUND);
 }
 
 bool api_is_conflict(const struct error *error)
 {
-    return has_code(error, HTTP_CONFLICT);
+    return error_is(error, ERROR_CONFLICT);
 }
 
 bool api_is_forbidden(const struct error *error)
 {
-    return has_code(error, HTTP_FORBIDDEN);
+    return error_is(error, ERROR_FORBIDDEN);
 }
 
 bool api_lacks_right_silently(const struct error *error)
@@ -88,37 +129,41 @@ bool api_lacks_right(const struct error *error)
 
 bool api_is_expired(const struct error *error)
 {
-    return has_code(error, HTTP_GONE) ||
+    return error_is(error, ERROR_EXPIRED) ||
            (error && text_contains(words_of(error), "Too large resource version"));
 }
 
 bool api_is_unreachable(const struct error *error)
 {
-    return has_code(error, API_NO_ANSWER) || has_code(error, HTTP_TOO_MANY_REQUESTS) ||
-           has_code(error, HTTP_UNAUTHORIZED);
+    return error_is(error, ERROR_NO_ANSWER) || error_is(error, ERROR_THROTTLED) ||
+           error_is(error, ERROR_UNAUTHORIZED);
 }
 
 bool api_is_schema_mismatch(const struct error *error)
 {
-    /* It comes as a 500, though the mistake is the client's. */
     return error && text_contains(words_of(error), "failed to create typed patch object");
+}
+
+bool api_is_transient(const struct error *error)
+{
+    return api_is_unreachable(error) || error_is(error, ERROR_SERVER);
+}
+
+bool api_is_invalid(const struct error *error)
+{
+    return error && error->http_status == HTTP_INVALID;
 }
 
 bool api_is_refusal(const struct error *error)
 {
-    if (!error || api_is_unreachable(error) || api_is_not_found(error) || api_is_conflict(error))
-        return false;
-    return (error->code >= HTTP_BAD_REQUEST && error->code < HTTP_SERVER_ERROR) ||
-           api_is_schema_mismatch(error) ||
-           text_contains_one_of(words_of(error),
-                                CHOICES("request is too large", "larger than max",
-                                        "failed to convert new object", "unable to convert"));
+    return error_is(error, ERROR_REFUSED) || error_is(error, ERROR_FORBIDDEN) ||
+           error_is(error, ERROR_EXPIRED);
 }
 
 bool api_is_immutable(const struct error *error)
 {
     /* Validation has no code for this, and each kind has its own words. */
-    return has_code(error, HTTP_INVALID) &&
+    return api_is_invalid(error) &&
            text_contains_one_of(words_of(error),
                                 CHOICES(" immutable", "may not change", "cannot change",
                                         "may not be changed", "updates to statefulset spec",

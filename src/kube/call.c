@@ -148,8 +148,8 @@ static void fail_unanswered(struct call *call, CURLcode result)
     /* A stream that breaks once it flows is everyday life behind a load balancer. */
     if (!call->handler.received || response_code(call) == 0)
         call->transport->last_outage_ms = clock_steady_ms();
-    finish(call, error_with_code(API_NO_ANSWER, "cannot reach the API server: %s",
-                                 text_or(call->failure, curl_easy_strerror(result))));
+    finish(call, error_of_kind(ERROR_NO_ANSWER, "cannot reach the API server: %s",
+                               text_or(call->failure, curl_easy_strerror(result))));
 }
 
 static void transfer_finished(void *context, CURLcode result)
@@ -224,11 +224,11 @@ static void send_call(void *context)
     struct transport *transport = call->transport;
 
     if (transport_is_closed(transport)) {
-        finish(call, error_with_code(API_NO_ANSWER, "shutting down"));
+        finish(call, error_of_kind(ERROR_NO_ANSWER, "shutting down"));
         return;
     }
     if (transport->reach == REACH_DOWN && call->request != transport->probe) {
-        finish(call, error_with_code(API_NO_ANSWER, "%s", transport->why_down));
+        finish(call, error_of_kind(ERROR_NO_ANSWER, "%s", transport->why_down));
         return;
     }
     call->transfer = (struct transfer){must_allocate(curl_easy_init()), transfer_finished, call};
@@ -236,7 +236,7 @@ static void send_call(void *context)
     struct error *error = endpoint_prepare(transport->endpoint, call->request->path,
                                            call->transfer.easy, &call->headers);
     if (error) {
-        error->code = API_NO_ANSWER;
+        error->kind = ERROR_NO_ANSWER;
         finish(call, error);
         return;
     }
@@ -252,8 +252,8 @@ static void time_out(void *context)
 
     if (call->transfer.easy)
         meter(call, 0);
-    finish(call, error_with_code(API_NO_ANSWER, "the API server did not answer within %s",
-                                 duration_text(call->request->timeout_ms).text));
+    finish(call, error_of_kind(ERROR_NO_ANSWER, "the API server did not answer within %s",
+                               duration_text(call->request->timeout_ms).text));
 }
 
 struct call *transport_start(struct transport *transport, struct request *request,
@@ -275,5 +275,5 @@ struct call *transport_start(struct transport *transport, struct request *reques
 void transport_fail_calls(struct transport *transport, const char *why)
 {
     while (transport->calls)
-        finish(transport->calls, error_with_code(API_NO_ANSWER, "%s", why));
+        finish(transport->calls, error_of_kind(ERROR_NO_ANSWER, "%s", why));
 }

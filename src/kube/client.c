@@ -32,7 +32,7 @@ static void batch_request_finished(void *context, struct request *request)
     struct batch *batch = context;
 
     batch->finished++;
-    if (request->error && request->error->code == API_NO_ANSWER)
+    if (error_is(request->error, ERROR_NO_ANSWER))
         batch->outage = request->error;
     fill_window(batch);
 }

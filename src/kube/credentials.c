@@ -93,7 +93,7 @@ static struct error *run_plugin(const struct kube_config *config, const cJSON *e
     plugin_environment(config, exec, &environment);
 
     TRY(process_run((char *const *)arguments.items, (char *const *)environment.items,
-                    PLUGIN_TIMEOUT_MS, &output));
+                    PLUGIN_TIMEOUT_MS, EXIT_SUCCESS, &output));
     return json_parse(buffer_text(&output), output.length, answer);
 }
 

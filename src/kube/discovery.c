@@ -142,7 +142,7 @@ static bool recall(struct discovery *discovery, const char *api_version, const c
         *error = error_copy(known->failure);
     else
         *error =
-            error_with_code(HTTP_NOT_FOUND, "the cluster has no kind %s in %s", kind, api_version);
+            error_of_kind(ERROR_NOT_FOUND, "the cluster has no kind %s in %s", kind, api_version);
     return true;
 }
 

@@ -46,7 +46,7 @@ static void on_tick(lws_sorted_usec_list_t *tick)
     struct session *session = lws_container_of(tick, struct session, tick);
 
     if (transport_is_closed(session->client.transport))
-        end(session, error_with_code(API_NO_ANSWER, "shutting down"));
+        end(session, error_of_kind(ERROR_NO_ANSWER, "shutting down"));
     else if (clock_steady_ms() >= session->deadline_ms)
         end(session, error_new("it did not end within %s", duration_text(EXEC_TIMEOUT_MS).text));
     else
@@ -83,11 +83,11 @@ static int receive(struct lws *connection, struct session *session, const unsign
 static struct error *refusal(const struct session *session, const char *detail)
 {
     if (session->http_code == HTTP_FORBIDDEN)
-        return error_with_code(HTTP_FORBIDDEN, "User \"%s\" needs get and create on pods/exec",
-                               text_or(session->client.user, "of the kubeconfig"));
+        return error_of_kind(ERROR_FORBIDDEN, "User \"%s\" needs get and create on pods/exec",
+                             text_or(session->client.user, "of the kubeconfig"));
     if (session->http_code != 0)
-        return error_with_code(session->http_code, "the API server answered HTTP %d",
-                               session->http_code);
+        return api_error_new(session->http_code, "the API server answered HTTP %d",
+                             session->http_code);
     return error_new("cannot connect: %s", text_or(detail, "no reason given"));
 }
 

@@ -62,7 +62,7 @@ struct error *request_result(struct request *request, cJSON **value)
         json_parse(buffer_text(&request->response), request->response.length, value);
     buffer_done(&request->response);
     if (error)
-        error->code = API_NO_ANSWER;
+        error->kind = ERROR_NO_ANSWER;
     return error_wrap(error, "the API server's answer");
 }
 

@@ -20,14 +20,14 @@
 
 static void judge_reach(struct transport *transport, const struct error *error)
 {
-    bool is_down = error && (error->code == API_NO_ANSWER || error->code == HTTP_UNAUTHORIZED ||
-                             error->code >= HTTP_SERVER_ERROR);
+    bool is_down = error && (error->kind == ERROR_NO_ANSWER || error->kind == ERROR_UNAUTHORIZED ||
+                             error->kind == ERROR_SERVER);
     enum reach before = transport->reach;
 
     /* The first reason stands, or the status would churn with each probe's wording. */
     if (is_down && before != REACH_DOWN)
         text_replace(&transport->why_down,
-                     error->code == HTTP_UNAUTHORIZED
+                     error->kind == ERROR_UNAUTHORIZED
                          ? text_copy("the cluster refuses the kubeconfig's credentials")
                          : text_copy(error->message));
     transport->reach = is_down ? REACH_DOWN : REACH_UP;
@@ -199,7 +199,7 @@ struct error *transport_access(struct transport *transport, struct access *acces
     struct access_query query = {transport->endpoint, access, NULL};
 
     if (transport_is_closed(transport))
-        return error_with_code(API_NO_ANSWER, "shutting down");
+        return error_of_kind(ERROR_NO_ANSWER, "shutting down");
     loop_call(transport->loop, copy_access, &query);
     return query.error;
 }

@@ -72,7 +72,7 @@ static bool gate_changes(const struct changes *changes, const struct item *item,
     const struct actions *actions = &changes->planner->model->desired->actions;
     const char *words = text_or(json_string(objection->status, "message"), objection->message);
     OWNED(free) char *namespace = key_namespace(item->key);
-    bool is_invalid = objection->code == HTTP_INVALID || api_is_schema_mismatch(objection);
+    bool is_invalid = api_is_invalid(objection) || api_is_schema_mismatch(objection);
 
     LIST_FOREACH (struct item, gate, &changes->gates) {
         bool is_policy = gate->rules->wave == WAVE_ADMISSION;

@@ -29,7 +29,7 @@ static void take_back_if_unwritten(struct planner *planner, const char *key)
         return;
 
     bool untouched = object->live && object->live->fingerprint == object->fingerprint;
-    if (api_is_refusal(retry->error) || (untouched && retry->error->code >= HTTP_SERVER_ERROR))
+    if (api_is_refusal(retry->error) || (untouched && retry->error->kind == ERROR_SERVER))
         ledger_edit(model->ledger, key)->changed_by = entry->kept_from;
 }
 

@@ -66,7 +66,7 @@ static void try_object(struct planner *planner, const struct goal *goal)
     bool outdated = object->looked_up && object->looked_up_ms < model->preflight.started_ms;
 
     if (goal->item->repeated) {
-        settle(planner, object, error_with_code(HTTP_BAD_REQUEST, "it is in the payload twice"));
+        settle(planner, object, error_of_kind(ERROR_REFUSED, "it is in the payload twice"));
     } else if (object->kind->watch_state == WATCH_LISTING && goal->entry && !object->live) {
         planner->plan->listing = true;
     } else if (!tracked_can_be_asked_for(object)) {
@@ -82,7 +82,7 @@ static void try_object(struct planner *planner, const struct goal *goal)
     } else if (object->live && claim_of(model, goal) == CLAIM_REFUSED) {
         OWNED(free) char *refusal = claim_refusal(model, object->live);
 
-        settle(planner, object, error_with_code(HTTP_CONFLICT, "%s", refusal));
+        settle(planner, object, error_of_kind(ERROR_NOT_OWNED, "%s", refusal));
     } else if (needs_dry_run(planner, goal)) {
         dry_run(planner, goal);
     } else {
@@ -120,7 +120,7 @@ static char *describe(struct model *model, const struct item *item, const struct
         return text_format("%s: %s (%s; annotate it evenkeel.dev/replace: \"true\" to have it "
                            "deleted and created)",
                            label, detail, place);
-    if (api_is_conflict(error) || api_lacks_right(error))
+    if (error_is(error, ERROR_NOT_OWNED) || api_lacks_right(error))
         return text_format("%s: %s", label, detail);
     return text_format("%s: %s (%s)", label, detail, place);
 }
@@ -134,9 +134,8 @@ static char *first_refusal(struct planner *planner)
     LIST_FOREACH (struct item, item, &planner->model->desired->items) {
         const struct error *objection = model_object(planner->model, item->key)->objection;
 
-        /* Real conflicts are retried, so one that is an objection is about ownership. */
-        if (objection &&
-            (api_is_conflict(objection) || !changes_might_cure(&changes, item, objection)))
+        if (objection && (error_is(objection, ERROR_NOT_OWNED) ||
+                          !changes_might_cure(&changes, item, objection)))
             return describe(planner->model, item, objection);
     }
     return NULL;

@@ -250,8 +250,8 @@ static void check_marks(const struct model *model, const struct step *step, stru
 
     if (seen && (step->verb == VERB_MARK || step->verb == VERB_ADOPT) &&
         !(seen->labelled && text_equal(seen->owner, model->spec->owner)))
-        outcome->error = error_with_code(HTTP_BAD_REQUEST, "an admission webhook or policy removes "
-                                                           "evenkeel's label or annotation");
+        outcome->error = error_of_kind(ERROR_REFUSED, "an admission webhook or policy removes "
+                                                      "evenkeel's label or annotation");
 }
 
 void record(struct model *model, const struct step *step, struct outcome *outcome)

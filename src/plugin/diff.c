@@ -188,9 +188,7 @@ static struct error *show_differences(const char *folder, bool *any)
         (mkdir("wanted", 0700) != 0 && errno != EEXIST))
         return error_new("%s: %s", folder, strerror(errno));
 
-    OWNED(error_free) struct error *error = process_run(command, environ, 5 * MINUTE_MS, &output);
-    if (error && error->code != EXIT_FAILURE)
-        return TAKE(error);
+    TRY(process_run(command, environ, 5 * MINUTE_MS, EXIT_FAILURE, &output));
     *any |= output.length > 0;
     for (char *rest = output.data, *line; (line = strsep(&rest, "\n")) && rest;) {
         if (text_starts_with(line, "--- ") || text_starts_with(line, "+++ "))

@@ -161,8 +161,7 @@ static struct error *look(struct follower *follower, cJSON **object, enum progre
 {
     OWNED(error_free) struct error *error = session_get(follower->session, object);
 
-    if (error && (api_is_unreachable(error) || error->code >= HTTP_SERVER_ERROR) &&
-        clock_steady_ms() - follower->answered_ms < OUTAGE_LIMIT_MS)
+    if (api_is_transient(error) && clock_steady_ms() - follower->answered_ms < OUTAGE_LIMIT_MS)
         return NULL;
     TRY(TAKE(error));
     follower->answered_ms = clock_steady_ms();

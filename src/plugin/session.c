@@ -45,8 +45,8 @@ struct error *session_explain(const struct session *session, struct error *error
         return error;
     if (missing)
         error_replace(&error,
-                      error_with_code(HTTP_NOT_FOUND, "there is no %s %s in the namespace %s",
-                                      session->resource->kind, session->name, session->namespace));
+                      error_of_kind(ERROR_NOT_FOUND, "there is no %s %s in the namespace %s",
+                                    session->resource->kind, session->name, session->namespace));
     else
         error_replace(&error,
                       error_new("evenkeel is not installed in this cluster: it has no kind %s",

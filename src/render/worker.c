@@ -13,9 +13,6 @@
 #define REQUEST_MS (5 * SECOND_MS)
 #define HEARTBEAT_MS (NATS_ACK_WAIT_MS / 4)
 
-/* The code of the error for a ticket that the operator does not serve any more. */
-#define TICKET_STALE (-20)
-
 struct assignment {
     struct nats_link link;
     natsMsg *ticket;
@@ -51,7 +48,7 @@ static struct error *ask(const struct assignment *assignment, const char *verb, 
     natsStatus status =
         natsConnection_RequestMsg(&reply, assignment->link.connection, request, REQUEST_MS);
     if (status == NATS_NO_RESPONDERS)
-        return error_with_code(TICKET_STALE, "the operator does not wait for it any more");
+        return error_of_kind(ERROR_NOT_FOUND, "the operator does not wait for it any more");
     TRY(nats_error(status, "reach the operator"));
     if (natsMsg_GetDataLength(reply) > 0)
         buffer_add(answer, natsMsg_GetData(reply), (size_t)natsMsg_GetDataLength(reply));
@@ -81,7 +78,7 @@ static struct error *upload(const struct assignment *assignment, const struct ta
         TRY(ask(assignment, offset + length == result->size ? "end" : "put", offset, &piece,
                 &answer));
         if (answer.length == 0)
-            return error_with_code(TICKET_STALE, "another worker has taken it over");
+            return error_of_kind(ERROR_NOT_FOUND, "another worker has taken it over");
         offset += length;
     }
     return NULL;
@@ -98,7 +95,7 @@ static bool is_still_wanted(void *context)
 
     OWNED(error_free) struct error *error = ask(assignment, "alive", 0, &nothing, &nothing);
     assignment->heartbeat_ms = clock_steady_ms() + HEARTBEAT_MS;
-    return !stopping && (!error || error->code != TICKET_STALE);
+    return !stopping && (!error || error->kind != ERROR_NOT_FOUND);
 }
 
 /* A failure is a result too, or the task would go round the workers for ever. */
@@ -118,7 +115,7 @@ static struct error *carry_out(struct assignment *assignment)
 
     if (!text_starts_with(assignment->subject, NATS_TRANSFERS) ||
         strpbrk(assignment->subject, " \t\r\n"))
-        return error_with_code(TICKET_STALE, "it is no ticket");
+        return error_of_kind(ERROR_NOT_FOUND, "it is no ticket");
     TRY(task_message_new(&task));
     TRY(download(assignment, task));
     LOG(LOG_INFO, "took a job", "ticket", assignment->subject);
@@ -127,7 +124,7 @@ static struct error *carry_out(struct assignment *assignment)
     OWNED(error_free)
     struct error *failure =
         child_run(task, (struct patience){is_still_wanted, assignment}, &result);
-    if (failure && failure->code == JOB_GIVEN_UP)
+    if (error_is(failure, ERROR_CANCELLED))
         return TAKE(failure);
     if (failure)
         TRY(result_for(failure, &result));
@@ -143,7 +140,7 @@ static void take_ticket(struct nats_link link, natsMsg *ticket)
     OWNED(free) char *name = nats_unique_name();
     OWNED(error_free)
     struct error *error = carry_out(&(struct assignment){link, ticket, subject, .name = name});
-    bool stale = error && error->code == TICKET_STALE;
+    bool stale = error_is(error, ERROR_NOT_FOUND);
 
     if (error && !stale)
         LOG(LOG_WARN, "handing a job back", "ticket", subject, "error", error->message);

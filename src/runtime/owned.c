@@ -55,7 +55,7 @@ static struct error *edit_finalizers(void *context, const cJSON *latest, cJSON *
     const cJSON *finalizer = NULL;
 
     if (!text_equal(json_string(latest, "metadata.uid"), change->uid))
-        return error_with_code(HTTP_NOT_FOUND, "it has been replaced");
+        return error_of_kind(ERROR_NOT_FOUND, "it has been replaced");
     if (owned_has_finalizer(latest) == change->wanted)
         return NULL;
 

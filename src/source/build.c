@@ -23,8 +23,8 @@ static void keep_revision(struct model *model, struct revision *revision)
 
 static struct error *as_refusal(struct error *error)
 {
-    if (error && error->code == 0)
-        error->code = JOB_REFUSED;
+    if (error_is(error, ERROR_OTHER))
+        error->kind = ERROR_INVALID_PAYLOAD;
     return error;
 }
 

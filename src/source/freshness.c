@@ -51,10 +51,10 @@ void resolution_schedule_retry(const struct resolution *resolution, const struct
 {
     const struct stack *stack = resolution->stack;
     struct resolver *resolver = &resolution->stack->resolver;
-    bool may_pass = error->code != JOB_REFUSED && !api_is_not_found(error);
+    bool may_pass = error->kind != ERROR_INVALID_PAYLOAD && !api_is_not_found(error);
 
     LIST_FOREACH (struct source, source, &resolution->sources) {
-        if (source->download && error->code == JOB_REFUSED)
+        if (source->download && error->kind == ERROR_INVALID_PAYLOAD)
             task_cache_distrust(stack->services->tasks, source->fetch_key);
         may_pass |= source->download != NULL;
     }

@@ -211,16 +211,17 @@ static struct error *conclude(const struct resolution *resolution, struct error 
     struct stack *stack = resolution->stack;
 
     stack->resolver.waiting = !error && resolution->awaited;
-    if (error && (api_is_unreachable(error) || error->code >= HTTP_SERVER_ERROR)) {
+    if (api_is_transient(error)) {
         stack->resolver.input = (struct digest){0};
         return error; /* no answer is no reason to think that the source has changed */
     }
     if (error) {
         resolution_schedule_retry(resolution, error);
-        if (error->code != JOB_REFUSED)
+        if (error->kind != ERROR_INVALID_PAYLOAD)
             stack->resolver.input = (struct digest){0};
         set_unresolved(&stack->model,
-                       error->code == JOB_REFUSED ? "InvalidPayload" : "SourceFailed", error);
+                       error->kind == ERROR_INVALID_PAYLOAD ? "InvalidPayload" : "SourceFailed",
+                       error);
     } else if (resolution->awaited) {
         return wait_for_task(resolution);
     } else if (stack->model.desired) {

@@ -107,13 +107,13 @@ static struct error *read_files(const struct source_reader *reader, struct refer
 
     OWNED(error_free) struct error *error = client_get(reader->client, path, DETAIL_FULL, &object);
     if (api_is_not_found(error))
-        return error_with_code(HTTP_NOT_FOUND, "there is no %s %s in the namespace %s", kind,
-                               from.name, namespace);
+        return error_of_kind(ERROR_NOT_FOUND, "there is no %s %s in the namespace %s", kind,
+                             from.name, namespace);
     TRY(error_wrap(TAKE(error), "%s %s", kind, from.name));
     TRY(add_files(files, from, json_member(object, "data"), from.resource == &resource_secrets));
     TRY(add_files(files, from, json_member(object, "binaryData"), true));
     if (from.key && files->count == 0)
-        return error_with_code(HTTP_NOT_FOUND, "%s %s has no key %s", kind, from.name, from.key);
+        return error_of_kind(ERROR_NOT_FOUND, "%s %s has no key %s", kind, from.name, from.key);
     list_sort(files, by_name);
     return NULL;
 }
@@ -201,7 +201,7 @@ static struct error *read_values_from(struct source *source, const struct source
         if (!error && strlen(text.data) != text.length)
             error = error_new("it is no text");
         if (error) {
-            error->code = HTTP_BAD_REQUEST;
+            error->kind = ERROR_REFUSED;
             return error_wrap(error, "%s", file->place);
         }
         add_values(source, file->place, text.data, is_secret);

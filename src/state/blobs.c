@@ -111,7 +111,7 @@ static struct error *write_part(struct client client, const struct stack_spec *s
     if (text_equal(json_string(existing, "data.part"), encoded))
         return state_secret_relabel(client, spec, name);
     if (!text_equal(json_string(existing, "type"), STATE_SECRET_TYPE))
-        return error_with_code(HTTP_BAD_REQUEST, "the Secret %s is in the way", name);
+        return error_of_kind(ERROR_REFUSED, "the Secret %s is in the way", name);
     TRY(delete_secret(client, spec, name));
     return create_part(client, spec, name, encoded);
 }
@@ -145,7 +145,7 @@ struct error *blob_read(struct client client, const struct stack_spec *spec,
         TRY(base64_decode(text_or(json_string(secret, "data.part"), ""), bytes));
     }
     if (!text_equal(digest_of(bytes->data, bytes->length).text, blob->digest.text))
-        return error_with_code(HTTP_NOT_FOUND, "its Secrets are damaged");
+        return error_of_kind(ERROR_DAMAGED, "its Secrets are damaged");
     return NULL;
 }
 

@@ -103,7 +103,7 @@ struct error *store_load_ledger(struct store *store, struct client client, struc
     struct error *error = load_ledger(store, client, model);
 
     /* What cannot be read is not remembered, so that deleting its Secret gives a fresh start. */
-    if (error && error->code == 0)
+    if (error_is(error, ERROR_OTHER))
         store_done(store);
     return error_wrap(error, "cannot read the Secret %s", name);
 }
@@ -118,7 +118,7 @@ struct error *store_load_revision(struct client client, struct model *model, con
         return NULL;
 
     OWNED(error_free) struct error *error = blob_read(client, model->spec, &stored->blob, &bytes);
-    if (api_is_not_found(error)) {
+    if (api_is_not_found(error) || error_is(error, ERROR_DAMAGED)) {
         model_notice(model, EVENT_WARNING, "RevisionLost", "cannot read the stored revision %s: %s",
                      digest, error->message);
         ledger_keep_revision(model->ledger, digest)->blob = (struct blob){0};

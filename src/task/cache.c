@@ -126,8 +126,8 @@ static struct error *run(struct entry *entry, struct task_message **result)
     const cJSON *head = (*result)->head;
     if (!json_member(head, "error"))
         return NULL;
-    return error_with_code(json_bool(head, "refused", false) ? JOB_REFUSED : JOB_FAILED, "%s",
-                           text_or(json_string(head, "error"), "it failed"));
+    return error_of_kind(json_bool(head, "refused", false) ? ERROR_INVALID_PAYLOAD : ERROR_OTHER,
+                         "%s", text_or(json_string(head, "error"), "it failed"));
 }
 
 static void settle(struct entry *entry, int64_t began_ms, struct error *error,
@@ -145,8 +145,8 @@ static void settle(struct entry *entry, int64_t began_ms, struct error *error,
         text_replace(&entry->validator, text_copy(json_string(result->head, "validator")));
     if (!error && !entry->result)
         error = error_new("the worker's result is empty");
-    if (error && error->code != JOB_REFUSED)
-        error->code = JOB_FAILED;
+    if (error && error->kind != ERROR_INVALID_PAYLOAD)
+        error->kind = ERROR_OTHER;
     error_replace(&entry->error, error);
     entry->began_ms = began_ms;
     entry->ordered = false;

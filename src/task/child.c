@@ -95,7 +95,7 @@ static struct error *await_end(int descriptor, struct patience patience, struct 
         if (last_words->length < sizeof bytes)
             buffer_add(last_words, bytes, (size_t)length);
     }
-    return error_with_code(JOB_GIVEN_UP, "it was given up");
+    return error_of_kind(ERROR_CANCELLED, "it was given up");
 }
 
 static struct error *supervise(pid_t child, int descriptor, struct patience patience)

@@ -49,7 +49,7 @@ static void trouble_that_may_pass_is_no_refusal(void **state UNUSED)
     assert_text(meaning_of(status_error(409, "modified")), "conflict");
     assert_text(meaning_of(status_error(401, "Unauthorized")), "unreachable");
     assert_text(meaning_of(status_error(429, "slow down")), "unreachable");
-    assert_text(meaning_of(error_with_code(API_NO_ANSWER, "timed out")), "unreachable");
+    assert_text(meaning_of(error_of_kind(ERROR_NO_ANSWER, "timed out")), "unreachable");
     assert_text(meaning_of(response(502, "<html>Bad Gateway</html>")), "");
     assert_text(meaning_of(status_error(500, "failed calling webhook \"w\"")), "");
     assert_text(meaning_of(status_error(504, "Timeout: Too large resource version: 9")), "expired");

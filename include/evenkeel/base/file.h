@@ -19,7 +19,8 @@ void file_remove_tree(const char *path);
 const char *file_temporary_folder(void);
 
 /* Runs a program from PATH, with no shell and no input, and collects its standard output. It is
- * killed at the timeout. An exit status is the code of the error. `arguments` and `environment` end
- * with NULL. */
+ * killed at the timeout. A higher exit status than the one given is an error. `arguments` and
+ * `environment` end with NULL. */
 MUST_USE struct error *process_run(char *const *arguments, char *const *environment,
-                                   int64_t timeout_ms, struct buffer *output);
+                                   int64_t timeout_ms, int highest_good_status,
+                                   struct buffer *output);

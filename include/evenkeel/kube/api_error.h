@@ -6,7 +6,6 @@
 #include <stdbool.h>
 
 enum {
-    API_NO_ANSWER = -1, /* the request may or may not have been carried out */
     HTTP_BAD_REQUEST = 400,
     HTTP_UNAUTHORIZED = 401,
     HTTP_FORBIDDEN = 403,
@@ -20,6 +19,8 @@ enum {
 
 struct error *api_error_from_status(const cJSON *status);
 struct error *api_error_from_response(int code, const char *body, size_t length);
+
+PRINTF_LIKE(2, 3) struct error *api_error_new(int http_status, const char *format, ...);
 
 bool api_is_not_found(const struct error *error);
 bool api_is_conflict(const struct error *error);
@@ -36,6 +37,12 @@ bool api_is_expired(const struct error *error);
 
 /* The server did not get to judge the request: no answer, throttling or stale credentials. */
 bool api_is_unreachable(const struct error *error);
+
+/* The same, or the server has failed. The request says nothing about the object. */
+bool api_is_transient(const struct error *error);
+
+/* Validation has refused the object, and the Status names the fields. */
+bool api_is_invalid(const struct error *error);
 
 /* The server has judged the request and will say the same until something changes. */
 bool api_is_refusal(const struct error *error);

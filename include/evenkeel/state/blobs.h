@@ -34,7 +34,7 @@ MUST_USE struct error *state_secrets_delete(struct client client, const struct s
 MUST_USE struct error *blob_write(struct client client, const struct stack_spec *spec,
                                   const struct buffer *bytes, struct blob *blob);
 
-/* Not found if any part is missing or damaged. */
+/* The error is ERROR_NOT_FOUND if a part is missing, and ERROR_DAMAGED if one is damaged. */
 MUST_USE struct error *blob_read(struct client client, const struct stack_spec *spec,
                                  const struct blob *blob, struct buffer *bytes);
 

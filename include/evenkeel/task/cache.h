@@ -5,12 +5,6 @@
 #include "evenkeel/task/message.h"
 #include "evenkeel/task/nats.h"
 
-/* The codes of the errors that it hands out. */
-enum {
-    JOB_FAILED = -10,  /* a server or a worker is at fault */
-    JOB_REFUSED = -11, /* what was fetched cannot be rendered */
-};
-
 struct task_cache;
 
 /* Tasks run in children or, with `nats`, in its workers. `wake` tells a subscriber that what it

@@ -9,9 +9,6 @@
 
 #define TASK_TIMEOUT_MS (5 * MINUTE_MS)
 
-/* The code of the error for a task that nobody waits for any more. */
-#define JOB_GIVEN_UP (-12)
-
 /* Called several times a second while a task runs. False gives the task up. */
 struct patience {
     bool (*lasts)(void *context);

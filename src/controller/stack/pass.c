@@ -107,7 +107,7 @@ static struct error *give_up_on_state(struct stack *stack, struct error *error)
 {
     const struct model *model = &stack->model;
 
-    if (!error || api_is_unreachable(error) || error->code >= HTTP_SERVER_ERROR)
+    if (!error || api_is_transient(error))
         return error;
     if (model->spec->deleting && (model_orphans(model) || model->losing_namespace)) {
         error_free(error);

@@ -25,7 +25,7 @@ struct error *stack_connect_to_target(struct stack *stack)
     }
 
     struct error *error = join(stack, &cluster);
-    if (error && (api_is_unreachable(error) || error->code >= HTTP_SERVER_ERROR))
+    if (api_is_transient(error))
         return error;
     error_replace(&stack->kubeconfig_error, error);
 

@@ -58,7 +58,7 @@ static struct error *roll_out(struct stack_set *set, int64_t *come_back_ms)
     OWNED(error_free) struct error *invalid = check_spec(set);
     struct rollout rollout = rollout_of(set->document);
 
-    if (invalid && invalid->code != 0 && !api_is_refusal(invalid))
+    if (invalid && invalid->kind != ERROR_OTHER && !api_is_refusal(invalid))
         return TAKE(invalid);
     if (invalid)
         return stack_set_report_blocked(set, say(false, "InvalidSpec", "%s", invalid->message),

@@ -221,7 +221,7 @@ static struct outcome lose(struct world *world, const struct step *step)
     struct outcome outcome = world_chance(world, 50) ? serve(world, step) : (struct outcome){0};
 
     outcome_done(&outcome);
-    outcome.error = world_chance(world, 50) ? error_with_code(API_NO_ANSWER, "no answer")
+    outcome.error = world_chance(world, 50) ? error_of_kind(ERROR_NO_ANSWER, "no answer")
                                             : status_error(HTTP_SERVER_ERROR, "etcd timed out");
     trace_step(world, step, &outcome);
     return outcome;

@@ -56,7 +56,7 @@ static void update_view(struct world *world, enum name name)
     enum watch_state watch_state = watch_state_of(world, name);
 
     if (name == NAME_WIDGET && !view->problem)
-        view->problem = error_with_code(HTTP_NOT_FOUND, "the cluster has no such kind");
+        view->problem = error_of_kind(ERROR_NOT_FOUND, "the cluster has no such kind");
     if (name == NAME_WIDGET)
         view->definition_key =
             watch_state == WATCH_KIND_NOT_SERVED ? NULL : (char *)catalog[NAME_DEFINITION].key;
