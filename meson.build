@@ -35,6 +35,7 @@ sources = files(
   'src/base/json.c',
   'src/base/json_text.c',
   'src/base/list.c',
+  'src/base/lock.c',
   'src/base/log.c',
   'src/base/map.c',
   'src/base/memory.c',

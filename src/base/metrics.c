@@ -35,10 +35,10 @@ struct collector {
     void *context;
 };
 
-static pthread_mutex_t families_mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct lock families_lock = LOCK_INITIALIZER(LOCK_METRICS);
 static struct map families;
 
-static pthread_mutex_t collectors_mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct lock collectors_lock = LOCK_INITIALIZER(LOCK_METRIC_COLLECTORS);
 static struct list collectors;
 
 static void add_escaped(struct buffer *text, const char *value)
@@ -83,14 +83,14 @@ static struct series *series_of(const struct metric *metric, const char *const *
 
 void metric_add(const struct metric *metric, const char *const *labels, double amount)
 {
-    LOCK(&families_mutex);
+    LOCK(&families_lock);
 
     series_of(metric, labels)->value += amount;
 }
 
 void metric_set(const struct metric *metric, const char *const *labels, double value)
 {
-    LOCK(&families_mutex);
+    LOCK(&families_lock);
 
     series_of(metric, labels)->value = value;
 }
@@ -102,7 +102,7 @@ static double in_seconds(int64_t duration_ms)
 
 void metric_observe_ms(const struct metric *metric, const char *const *labels, int64_t duration_ms)
 {
-    LOCK(&families_mutex);
+    LOCK(&families_lock);
     struct series *series = series_of(metric, labels);
 
     series->value += in_seconds(duration_ms);
@@ -114,14 +114,14 @@ void metric_observe_ms(const struct metric *metric, const char *const *labels, i
 void metric_remove(const struct metric *metric, const char *const *labels)
 {
     OWNED(free) char *key = labels_text(labels);
-    LOCK(&families_mutex);
+    LOCK(&families_lock);
 
     free(map_remove(&family_of(metric)->series, key));
 }
 
 void metrics_add_collector(void (*collect)(void *context), void *context)
 {
-    LOCK(&collectors_mutex);
+    LOCK(&collectors_lock);
     struct collector *collector = xmalloc(sizeof *collector);
 
     *collector = (struct collector){collect, context};
@@ -130,7 +130,7 @@ void metrics_add_collector(void (*collect)(void *context), void *context)
 
 void metrics_remove_collector(const void *context)
 {
-    LOCK(&collectors_mutex);
+    LOCK(&collectors_lock);
 
     for (size_t i = collectors.count; i-- > 0;)
         if (((const struct collector *)collectors.items[i])->context == context)
@@ -155,7 +155,7 @@ static void collect_process(void)
 
 static void collect_all(void)
 {
-    LOCK(&collectors_mutex);
+    LOCK(&collectors_lock);
 
     collect_process();
     LIST_FOREACH (struct collector, collector, &collectors)
@@ -208,7 +208,7 @@ char *metrics_render(void)
 
     collect_all();
 
-    LOCK(&families_mutex);
+    LOCK(&families_lock);
     MAP_FOREACH (slot, &families)
         print_family(&text, slot->value);
     return buffer_take(&text);

@@ -6,12 +6,12 @@
 #include <libwebsockets.h>
 #include <pthread.h>
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock = LOCK_INITIALIZER(LOCK_WEBSOCKETS);
 
 struct lws_context *websockets_new(struct lws_context_creation_info *settings)
 {
     static bool silenced;
-    LOCK(&mutex);
+    LOCK(&lock);
 
     if (!silenced)
         lws_set_log_level(0, NULL);
@@ -27,7 +27,7 @@ struct lws_context *websockets_new(struct lws_context_creation_info *settings)
 
 void websockets_free(struct lws_context *context)
 {
-    LOCK(&mutex);
+    LOCK(&lock);
 
     lws_context_destroy(context);
 }

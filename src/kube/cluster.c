@@ -15,7 +15,7 @@ struct entry {
 struct clusters {
     struct informer_handler handler;
     struct entry home;
-    pthread_mutex_t mutex;
+    struct lock lock;
     struct map remotes;
 };
 
@@ -38,7 +38,7 @@ struct clusters *clusters_new(struct transport *home, struct informer_handler ha
 
     clusters->handler = handler;
     entry_init(&clusters->home, clusters, home);
-    pthread_mutex_init(&clusters->mutex, NULL);
+    lock_init(&clusters->lock, LOCK_CLUSTERS);
     return clusters;
 }
 
@@ -47,7 +47,7 @@ void clusters_free(struct clusters *clusters)
     if (!clusters)
         return;
     entry_done(&clusters->home);
-    pthread_mutex_destroy(&clusters->mutex);
+    lock_done(&clusters->lock);
     free(clusters);
 }
 
@@ -60,7 +60,7 @@ static void reach_changed(void *context)
 {
     const struct entry *entry = context;
     const struct informer_handler *handler = &entry->clusters->handler;
-    LOCK(&entry->clusters->mutex);
+    LOCK(&entry->clusters->lock);
 
     MAP_FOREACH (subscriber, &entry->subscribers)
         handler->wake(handler->context, subscriber->key);
@@ -91,7 +91,7 @@ struct error *clusters_join(struct clusters *clusters, const struct buffer *kube
                             const char *subscriber, struct cluster **cluster)
 {
     struct digest key = digest_of(kubeconfig->data, kubeconfig->length);
-    LOCK(&clusters->mutex);
+    LOCK(&clusters->lock);
     struct entry *entry = map_get(&clusters->remotes, key.text);
 
     if (!entry) {
@@ -116,7 +116,7 @@ void cluster_join_again(struct cluster *cluster, const char *subscriber)
     struct entry *entry = remote_entry(cluster);
 
     if (entry) {
-        LOCK(&entry->clusters->mutex);
+        LOCK(&entry->clusters->lock);
 
         count_in(entry, subscriber);
     }
@@ -125,7 +125,7 @@ void cluster_join_again(struct cluster *cluster, const char *subscriber)
 /* True for the last to leave. */
 static bool count_out(struct entry *entry, const char *subscriber)
 {
-    LOCK(&entry->clusters->mutex);
+    LOCK(&entry->clusters->lock);
 
     if (--*(size_t *)map_get(&entry->subscribers, subscriber) == 0)
         free(map_remove(&entry->subscribers, subscriber));

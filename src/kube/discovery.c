@@ -23,7 +23,7 @@ struct group_version {
 
 struct discovery {
     struct client client;
-    pthread_mutex_t mutex;
+    struct lock lock;
     struct map group_versions;
     struct map interned;
     struct map strings;
@@ -34,7 +34,7 @@ struct discovery *discovery_new(struct transport *transport)
     struct discovery *discovery = xcalloc(1, sizeof *discovery);
 
     discovery->client.transport = transport;
-    pthread_mutex_init(&discovery->mutex, NULL);
+    lock_init(&discovery->lock, LOCK_DISCOVERY);
     return discovery;
 }
 
@@ -56,7 +56,7 @@ void discovery_free(struct discovery *discovery)
     map_clear(&discovery->group_versions, group_version_free);
     map_clear(&discovery->interned, free);
     map_done(&discovery->strings);
-    pthread_mutex_destroy(&discovery->mutex);
+    lock_done(&discovery->lock);
     free(discovery);
 }
 
@@ -80,7 +80,7 @@ static struct resource *intern(struct discovery *discovery, struct resource reso
 static void remember(struct discovery *discovery, const char *api_version,
                      struct group_version *known, const cJSON *resources)
 {
-    LOCK(&discovery->mutex);
+    LOCK(&discovery->lock);
     const cJSON *listed = NULL;
 
     cJSON_ArrayForEach (listed, resources) {
@@ -130,7 +130,7 @@ static void fetch(struct discovery *discovery, const char *api_version)
 static bool recall(struct discovery *discovery, const char *api_version, const char *kind,
                    int64_t now_ms, const struct resource **resource, struct error **error)
 {
-    LOCK(&discovery->mutex);
+    LOCK(&discovery->lock);
     const struct group_version *known = map_get(&discovery->group_versions, api_version);
     const struct resource *found = known ? map_get(&known->kinds, kind) : NULL;
 
@@ -187,7 +187,7 @@ struct error *discovery_find_any_version(struct discovery *discovery, const char
 
 void discovery_forget(struct discovery *discovery, const char *api_version)
 {
-    LOCK(&discovery->mutex);
+    LOCK(&discovery->lock);
 
     group_version_free(map_remove(&discovery->group_versions, api_version));
 }

@@ -19,7 +19,7 @@ struct informer {
     struct informer_handler handler;
     struct watcher *watcher;
 
-    pthread_mutex_t mutex; /* held while handlers run, so that they see changes in order */
+    struct lock lock; /* held while handlers run, so that they see changes in order */
     struct map objects;
     struct map subscribers;
     uint64_t version; /* the cache reflects every change up to this one */
@@ -31,7 +31,7 @@ struct informer {
 struct informer_pool {
     struct transport *transport;
     struct informer_handler handler;
-    pthread_mutex_t mutex;
+    struct lock lock;
     struct list informers;
 };
 
@@ -95,7 +95,7 @@ static void enter_state(struct informer *informer, enum informer_state state,
 static void on_listing(void *context)
 {
     struct informer *informer = context;
-    LOCK(&informer->mutex);
+    LOCK(&informer->lock);
 
     /* A list is newer than all that came before it, even where a restore has set versions back. */
     informer->listing = true;
@@ -114,7 +114,7 @@ static void on_event(void *context, const cJSON *object, bool deleted)
     OWNED(free) char *key = key_of(object);
     OWNED(shared_release) void *summary = informer->handler.summarize(informer->resource, object);
     uint64_t version = version_of(object);
-    LOCK(&informer->mutex);
+    LOCK(&informer->lock);
     const struct cached *cached = map_get(&informer->objects, key);
 
     if (!informer->listing)
@@ -130,7 +130,7 @@ static void on_event(void *context, const cJSON *object, bool deleted)
 static void on_listed(void *context, const char *resource_version)
 {
     struct informer *informer = context;
-    LOCK(&informer->mutex);
+    LOCK(&informer->lock);
 
     informer->listing = false;
     informer->version = resource_version_number(resource_version);
@@ -147,7 +147,7 @@ static void on_listed(void *context, const char *resource_version)
 static void on_failed(void *context, const struct error *error)
 {
     struct informer *informer = context;
-    LOCK(&informer->mutex);
+    LOCK(&informer->lock);
 
     /* Through a passing failure the cache stays the best knowledge that there is. */
     bool passing =
@@ -167,7 +167,7 @@ struct informer *informer_new(struct transport *transport, struct watch_target t
     informer->namespace = text_copy(target.namespace);
     target.namespace = informer->namespace;
     informer->handler = handler;
-    pthread_mutex_init(&informer->mutex, NULL);
+    lock_init(&informer->lock, LOCK_INFORMER);
     informer->watcher = watcher_new(
         transport, target,
         (struct watch_handler){on_listing, on_event, on_listed, on_failed, .context = informer});
@@ -183,13 +183,13 @@ void informer_free(struct informer *informer)
     map_done(&informer->subscribers);
     error_free(informer->failure);
     free(informer->namespace);
-    pthread_mutex_destroy(&informer->mutex);
+    lock_done(&informer->lock);
     free(informer);
 }
 
 enum informer_state informer_state(struct informer *informer, struct error **failure)
 {
-    LOCK(&informer->mutex);
+    LOCK(&informer->lock);
 
     error_replace(failure, error_copy(informer->failure));
     return informer->state;
@@ -197,7 +197,7 @@ enum informer_state informer_state(struct informer *informer, struct error **fai
 
 void *informer_get(struct informer *informer, const char *key)
 {
-    LOCK(&informer->mutex);
+    LOCK(&informer->lock);
     const struct cached *cached = map_get(&informer->objects, key);
 
     return cached ? shared_retain(cached->summary) : NULL;
@@ -206,7 +206,7 @@ void *informer_get(struct informer *informer, const char *key)
 void informer_collect(struct informer *informer, const char *namespace, struct map *summaries)
 {
     OWNED(free) char *prefix = namespace ? text_format("%s/", namespace) : text_copy("");
-    LOCK(&informer->mutex);
+    LOCK(&informer->lock);
 
     MAP_FOREACH (slot, &informer->objects)
         if (text_starts_with(slot->key, prefix))
@@ -218,7 +218,7 @@ void informer_offer(struct informer *informer, const cJSON *object)
     OWNED(free) char *key = key_of(object);
     OWNED(shared_release) void *summary = informer->handler.summarize(informer->resource, object);
     uint64_t version = version_of(object);
-    LOCK(&informer->mutex);
+    LOCK(&informer->lock);
     const struct cached *cached = map_get(&informer->objects, key);
     bool overtaken = version <= informer->version || (cached && version <= cached->version);
 
@@ -233,7 +233,7 @@ struct informer_pool *informer_pool_new(struct transport *transport,
 
     pool->transport = transport;
     pool->handler = handler;
-    pthread_mutex_init(&pool->mutex, NULL);
+    lock_init(&pool->lock, LOCK_INFORMER_POOL);
     return pool;
 }
 
@@ -244,20 +244,20 @@ void informer_pool_free(struct informer_pool *pool)
     LIST_FOREACH (struct informer, informer, &pool->informers)
         informer_free(informer);
     list_done(&pool->informers);
-    pthread_mutex_destroy(&pool->mutex);
+    lock_done(&pool->lock);
     free(pool);
 }
 
 static void add_subscriber(struct informer *informer, const char *subscriber)
 {
-    LOCK(&informer->mutex);
+    LOCK(&informer->lock);
 
     map_slot(&informer->subscribers, subscriber);
 }
 
 static size_t remove_subscriber(struct informer *informer, const char *subscriber)
 {
-    LOCK(&informer->mutex);
+    LOCK(&informer->lock);
 
     map_remove(&informer->subscribers, subscriber);
     return map_count(&informer->subscribers);
@@ -279,7 +279,7 @@ static size_t position_in_pool(const struct informer_pool *pool, const struct re
 struct informer *informer_pool_subscribe(struct informer_pool *pool, struct watch_target target,
                                          const char *subscriber)
 {
-    LOCK(&pool->mutex);
+    LOCK(&pool->lock);
     size_t position = position_in_pool(pool, target.resource, target.namespace);
 
     if (position == pool->informers.count)
@@ -291,7 +291,7 @@ struct informer *informer_pool_subscribe(struct informer_pool *pool, struct watc
 void informer_pool_unsubscribe(struct informer_pool *pool, struct informer *informer,
                                const char *subscriber)
 {
-    LOCK(&pool->mutex);
+    LOCK(&pool->lock);
 
     if (informer && remove_subscriber(informer, subscriber) == 0)
         informer_free(list_remove(&pool->informers,

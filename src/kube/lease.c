@@ -46,7 +46,7 @@ struct lease {
     int64_t safe_until_ms;
     char *last_failure;
 
-    pthread_mutex_t mutex;
+    struct lock lock;
     pthread_cond_t disturbed;
     bool vacated;
     bool stopping;
@@ -176,7 +176,7 @@ static void try_once(struct lease *lease)
 
 static void disturb(struct lease *lease, bool *flag)
 {
-    LOCK(&lease->mutex);
+    LOCK(&lease->lock);
 
     *flag = true;
     pthread_cond_signal(&lease->disturbed);
@@ -194,10 +194,10 @@ static void lease_changed(void *context, const cJSON *object, bool deleted)
 /* False if it is time to stop. */
 static bool pause_until(struct lease *lease, int64_t until_ms)
 {
-    LOCK(&lease->mutex);
+    LOCK(&lease->lock);
 
     while (!lease->stopping && !lease->vacated && clock_steady_ms() < until_ms)
-        thread_wait_until(&lease->disturbed, &lease->mutex, until_ms);
+        thread_wait_until(&lease->disturbed, &lease->lock.mutex, until_ms);
     lease->vacated = false;
     return !lease->stopping;
 }
@@ -262,7 +262,7 @@ struct lease *lease_start(struct transport *transport, const char *namespace, co
     lease->path = resource_path(&resource_leases, namespace, name);
     lease->identity = new_identity();
     lease->handler = handler;
-    pthread_mutex_init(&lease->mutex, NULL);
+    lock_init(&lease->lock, LOCK_LEASE);
     pthread_cond_init(&lease->disturbed, NULL);
     enter(lease, LEASE_UNKNOWN);
     lease->thread = thread_start(run, lease);
@@ -283,7 +283,7 @@ void lease_stop(struct lease *lease)
     pthread_join(lease->thread, NULL);
     transport_free(lease->transport);
     pthread_cond_destroy(&lease->disturbed);
-    pthread_mutex_destroy(&lease->mutex);
+    lock_done(&lease->lock);
     free(lease->namespace);
     free(lease->name);
     free(lease->path);

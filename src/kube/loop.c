@@ -21,13 +21,13 @@ struct loop {
     bool transfers_added;
     bool stopping;
 
-    pthread_mutex_t mutex;
+    struct lock lock;
     struct list posted;
 };
 
 static struct list take_posted(struct loop *loop)
 {
-    LOCK(&loop->mutex);
+    LOCK(&loop->lock);
     struct list posted = loop->posted;
 
     loop->posted = (struct list){0};
@@ -109,7 +109,7 @@ struct loop *loop_new(void)
     struct loop *loop = xcalloc(1, sizeof *loop);
 
     loop->multi = must_allocate(curl_multi_init());
-    pthread_mutex_init(&loop->mutex, NULL);
+    lock_init(&loop->lock, LOCK_LOOP);
     loop->thread = thread_start(run, loop);
     return loop;
 }
@@ -128,13 +128,13 @@ void loop_free(struct loop *loop)
     loop_post(loop, stop, loop);
     pthread_join(loop->thread, NULL);
     curl_multi_cleanup(loop->multi);
-    pthread_mutex_destroy(&loop->mutex);
+    lock_done(&loop->lock);
     free(loop);
 }
 
 static void post(struct loop *loop, struct posted_task task)
 {
-    LOCK(&loop->mutex);
+    LOCK(&loop->lock);
     struct posted_task *copy = xmalloc(sizeof *copy);
 
     *copy = task;

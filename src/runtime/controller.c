@@ -30,7 +30,7 @@ struct controller {
     reconciler reconcile;
     void *context;
 
-    pthread_mutex_t mutex;
+    struct lock lock;
     struct limiter limiter;
 
     struct pool *threads;
@@ -51,7 +51,7 @@ static void step_aside(void *context)
 {
     struct worker *worker = context;
     struct controller *controller = worker->controller;
-    LOCK(&controller->mutex);
+    LOCK(&controller->lock);
 
     if (worker->replaced || controller->aside == ASIDE_LIMIT)
         return;
@@ -62,7 +62,7 @@ static void step_aside(void *context)
 
 static void sign_off(const struct worker *worker)
 {
-    LOCK(&worker->controller->mutex);
+    LOCK(&worker->controller->lock);
 
     worker->controller->aside -= worker->replaced;
     thread_on_long_wait(NULL, NULL);
@@ -71,7 +71,7 @@ static void sign_off(const struct worker *worker)
 static void requeue(struct controller *controller, const char *key, bool failed,
                     int64_t come_back_ms)
 {
-    LOCK(&controller->mutex);
+    LOCK(&controller->lock);
     int64_t now_ms = clock_steady_ms();
 
     if (failed)
@@ -143,7 +143,7 @@ struct controller *controller_start(struct workqueue *queue, unsigned workers, r
     controller->reconcile = reconcile;
     controller->context = context;
     controller->threads = pool_new(workers + 1 + ASIDE_LIMIT);
-    pthread_mutex_init(&controller->mutex, NULL);
+    lock_init(&controller->lock, LOCK_CONTROLLER);
     metric_set(&worker_count, LABELS("controller", controller->name), workers);
     for (unsigned i = 0; i < workers; i++)
         pool_submit(controller->threads, work, controller);
@@ -158,6 +158,6 @@ void controller_stop(struct controller *controller)
     workqueue_shut_down(controller->queue);
     pool_free(controller->threads);
     limiter_done(&controller->limiter);
-    pthread_mutex_destroy(&controller->mutex);
+    lock_done(&controller->lock);
     free(controller);
 }

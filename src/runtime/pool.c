@@ -13,7 +13,7 @@ struct task {
 
 struct pool {
     unsigned most_threads;
-    pthread_mutex_t mutex;
+    struct lock lock;
     pthread_cond_t thread_ended;
     struct list waiting;
     unsigned threads;
@@ -28,17 +28,17 @@ struct pool *pool_new(unsigned most_threads)
     struct pool *pool = xcalloc(1, sizeof *pool);
 
     pool->most_threads = most_threads;
-    pthread_mutex_init(&pool->mutex, NULL);
+    lock_init(&pool->lock, LOCK_POOL);
     pthread_cond_init(&pool->thread_ended, NULL);
     return pool;
 }
 
 static void wait_for_threads(struct pool *pool)
 {
-    LOCK(&pool->mutex);
+    LOCK(&pool->lock);
 
     while (pool->threads > 0)
-        pthread_cond_wait(&pool->thread_ended, &pool->mutex);
+        pthread_cond_wait(&pool->thread_ended, &pool->lock.mutex);
     if (pool->any_ended)
         pthread_join(pool->last_ended, NULL);
 }
@@ -50,14 +50,14 @@ void pool_free(struct pool *pool)
     wait_for_threads(pool);
     list_done(&pool->waiting);
     pthread_cond_destroy(&pool->thread_ended);
-    pthread_mutex_destroy(&pool->mutex);
+    lock_done(&pool->lock);
     free(pool);
 }
 
 /* NULL means that the calling thread has signed off. */
 static struct task *next_task(struct pool *pool)
 {
-    LOCK(&pool->mutex);
+    LOCK(&pool->lock);
 
     if (pool->waiting.count > 0)
         return list_remove(&pool->waiting, 0);
@@ -81,7 +81,7 @@ static void *work(void *pool)
 
 void pool_submit(struct pool *pool, void (*run)(void *context), void *context)
 {
-    LOCK(&pool->mutex);
+    LOCK(&pool->lock);
     struct task *task = xmalloc(sizeof *task);
 
     *task = (struct task){run, context};

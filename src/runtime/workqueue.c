@@ -29,7 +29,7 @@ static const struct metric longest = {"workqueue_longest_running_processor_secon
 struct workqueue {
     const char *name;
     int64_t (*now_ms)(void);
-    pthread_mutex_t mutex;
+    struct lock lock;
     pthread_cond_t changed;
     struct map waiting; /* in the order of arrival, to the time of it */
     struct map working; /* to the time at which it was taken */
@@ -43,7 +43,7 @@ struct workqueue {
 static void collect(void *context)
 {
     struct workqueue *queue = context;
-    LOCK(&queue->mutex);
+    LOCK(&queue->lock);
     double total = 0;
     double most = 0;
 
@@ -64,7 +64,7 @@ struct workqueue *workqueue_new(const char *name, int64_t (*now_ms)(void))
 
     queue->name = name;
     queue->now_ms = now_ms;
-    pthread_mutex_init(&queue->mutex, NULL);
+    lock_init(&queue->lock, LOCK_WORKQUEUE);
     pthread_cond_init(&queue->changed, NULL);
     pthread_cond_init(&queue->urged, NULL);
     metrics_add_collector(collect, queue);
@@ -83,7 +83,7 @@ void workqueue_free(struct workqueue *queue)
     pthread_cond_destroy(&queue->urged);
     schedule_done(&queue->delayed);
     pthread_cond_destroy(&queue->changed);
-    pthread_mutex_destroy(&queue->mutex);
+    lock_done(&queue->lock);
     free(queue);
 }
 
@@ -133,19 +133,20 @@ static void wait_for_change(struct workqueue *queue)
 {
     int64_t wait_ms = schedule_next_ms(&queue->delayed) - queue->now_ms();
 
-    thread_wait_until(&queue->changed, &queue->mutex, clock_steady_ms() + MIN(wait_ms, HOUR_MS));
+    thread_wait_until(&queue->changed, &queue->lock.mutex,
+                      clock_steady_ms() + MIN(wait_ms, HOUR_MS));
 }
 
 void workqueue_add(struct workqueue *queue, const char *key)
 {
-    LOCK(&queue->mutex);
+    LOCK(&queue->lock);
 
     add(queue, key);
 }
 
 void workqueue_add_urgent(struct workqueue *queue, const char *key)
 {
-    LOCK(&queue->mutex);
+    LOCK(&queue->lock);
 
     map_slot(&queue->urgent, key);
     add(queue, key);
@@ -153,7 +154,7 @@ void workqueue_add_urgent(struct workqueue *queue, const char *key)
 
 void workqueue_add_after(struct workqueue *queue, const char *key, int64_t delay_ms)
 {
-    LOCK(&queue->mutex);
+    LOCK(&queue->lock);
     int64_t due_ms = queue->now_ms() + delay_ms;
 
     if (delay_ms <= 0) {
@@ -184,7 +185,7 @@ static const char *hand_out(struct workqueue *queue, const char *waiting)
 
 const char *workqueue_take(struct workqueue *queue)
 {
-    LOCK(&queue->mutex);
+    LOCK(&queue->lock);
 
     for (; !queue->shut_down; wait_for_change(queue)) {
         add_those_due(queue);
@@ -196,9 +197,9 @@ const char *workqueue_take(struct workqueue *queue)
 
 const char *workqueue_take_urgent(struct workqueue *queue)
 {
-    LOCK(&queue->mutex);
+    LOCK(&queue->lock);
 
-    for (; !queue->shut_down; pthread_cond_wait(&queue->urged, &queue->mutex))
+    for (; !queue->shut_down; pthread_cond_wait(&queue->urged, &queue->lock.mutex))
         if (first_urgent(queue))
             return hand_out(queue, first_urgent(queue));
     return NULL;
@@ -206,7 +207,7 @@ const char *workqueue_take_urgent(struct workqueue *queue)
 
 void workqueue_finish(struct workqueue *queue, const char *key)
 {
-    LOCK(&queue->mutex);
+    LOCK(&queue->lock);
     OWNED(free) char *copy = text_copy(key);
 
     leave(queue, &queue->working, copy, &work_time);
@@ -218,7 +219,7 @@ void workqueue_finish(struct workqueue *queue, const char *key)
 
 size_t workqueue_depth(struct workqueue *queue)
 {
-    LOCK(&queue->mutex);
+    LOCK(&queue->lock);
 
     add_those_due(queue);
     return map_count(&queue->waiting);
@@ -226,7 +227,7 @@ size_t workqueue_depth(struct workqueue *queue)
 
 void workqueue_shut_down(struct workqueue *queue)
 {
-    LOCK(&queue->mutex);
+    LOCK(&queue->lock);
 
     queue->shut_down = true;
     pthread_cond_broadcast(&queue->urged);

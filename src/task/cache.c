@@ -37,7 +37,7 @@ struct task_cache {
     struct pool *fetches;
     struct pool *renders;
 
-    pthread_mutex_t mutex;
+    struct lock lock;
     struct map entries;
     atomic_bool closing;
 };
@@ -53,7 +53,7 @@ struct task_cache *task_cache_new(struct nats *nats,
     cache->context = context;
     cache->fetches = pool_new(nats ? DISPATCHES_AT_ONCE : FETCHES_AT_ONCE);
     cache->renders = pool_new(nats ? DISPATCHES_AT_ONCE : RENDERS_AT_ONCE);
-    pthread_mutex_init(&cache->mutex, NULL);
+    lock_init(&cache->lock, LOCK_TASK_CACHE);
     return cache;
 }
 
@@ -77,7 +77,7 @@ void task_cache_free(struct task_cache *cache)
     pool_free(cache->fetches);
     pool_free(cache->renders);
     map_clear(&cache->entries, entry_free);
-    pthread_mutex_destroy(&cache->mutex);
+    lock_done(&cache->lock);
     free(cache);
 }
 
@@ -90,14 +90,14 @@ static void drop_if_unused(struct entry *entry)
 static bool is_wanted(void *context)
 {
     const struct entry *entry = context;
-    LOCK(&entry->cache->mutex);
+    LOCK(&entry->cache->lock);
 
     return !entry->cache->closing && map_count(&entry->subscribers) > 0;
 }
 
 static struct error *take_order(struct entry *entry, struct task_message **task)
 {
-    LOCK(&entry->cache->mutex);
+    LOCK(&entry->cache->lock);
     OWNED(cJSON_Delete) cJSON *head = TAKE(entry->fetch);
 
     *task = TAKE(entry->render);
@@ -134,7 +134,7 @@ static void settle(struct entry *entry, int64_t began_ms, struct error *error,
                    struct task_message *result)
 {
     struct task_cache *cache = entry->cache;
-    LOCK(&cache->mutex);
+    LOCK(&cache->lock);
 
     if (!error && result && !json_bool(result->head, "unchanged", false)) {
         task_message_release(entry->result);
@@ -168,7 +168,7 @@ static void work(void *entry)
 struct error *task_cache_collect(struct task_cache *cache, struct task_claim claim,
                                  struct task_message **result, bool *due)
 {
-    LOCK(&cache->mutex);
+    LOCK(&cache->lock);
     struct entry *entry = map_ensure(&cache->entries, claim.key, sizeof *entry);
 
     entry->cache = cache;
@@ -187,7 +187,7 @@ struct error *task_cache_collect(struct task_cache *cache, struct task_claim cla
 
 void task_cache_order_fetch(struct task_cache *cache, const char *key, cJSON *head)
 {
-    LOCK(&cache->mutex);
+    LOCK(&cache->lock);
     struct entry *entry = map_get(&cache->entries, key);
 
     if (entry->ordered) { /* another subscriber was quicker */
@@ -201,7 +201,7 @@ void task_cache_order_fetch(struct task_cache *cache, const char *key, cJSON *he
 
 void task_cache_order_render(struct task_cache *cache, const char *key, struct task_message *task)
 {
-    LOCK(&cache->mutex);
+    LOCK(&cache->lock);
     struct entry *entry = map_get(&cache->entries, key);
 
     entry->ordered = true;
@@ -211,7 +211,7 @@ void task_cache_order_render(struct task_cache *cache, const char *key, struct t
 
 void task_cache_distrust(struct task_cache *cache, const char *key)
 {
-    LOCK(&cache->mutex);
+    LOCK(&cache->lock);
     struct entry *entry = map_get(&cache->entries, key);
 
     if (entry)
@@ -220,7 +220,7 @@ void task_cache_distrust(struct task_cache *cache, const char *key)
 
 void task_cache_unsubscribe(struct task_cache *cache, const char *key, const char *subscriber)
 {
-    LOCK(&cache->mutex);
+    LOCK(&cache->lock);
     struct entry *entry = map_get(&cache->entries, key);
 
     if (!entry)

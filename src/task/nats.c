@@ -18,7 +18,7 @@
 
 struct nats {
     natsOptions *settings;
-    pthread_mutex_t mutex;
+    struct lock lock;
     struct nats_link link;
     _Atomic int64_t heard_ms;
 };
@@ -76,7 +76,7 @@ struct error *nats_new(const struct nats_options *options, struct nats **out)
 {
     OWNED(nats_free) struct nats *nats = xcalloc(1, sizeof *nats);
 
-    pthread_mutex_init(&nats->mutex, NULL);
+    lock_init(&nats->lock, LOCK_NATS);
     TRY(nats_error(natsOptions_Create(&nats->settings), "start"));
     TRY(configure(nats->settings, options));
     *out = TAKE(nats);
@@ -91,13 +91,13 @@ void nats_free(struct nats *nats)
     natsConnection_Destroy(nats->link.connection);
     natsOptions_Destroy(nats->settings);
     nats_CloseAndWait(SECOND_MS);
-    pthread_mutex_destroy(&nats->mutex);
+    lock_done(&nats->lock);
     free(nats);
 }
 
 static struct error *connect_once(struct nats *nats, struct nats_link *link)
 {
-    LOCK(&nats->mutex);
+    LOCK(&nats->lock);
 
     if (!nats->link.connection)
         TRY(nats_error(natsConnection_Connect(&nats->link.connection, nats->settings), "connect"));

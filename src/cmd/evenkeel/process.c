@@ -47,7 +47,7 @@ struct process {
     struct nats *nats;
     clock_t tidied_at;
 
-    pthread_mutex_t mutex; /* for what the probes look at */
+    struct lock lock; /* for what the probes look at */
     struct stack_operator *stacks;
     const char *why_not_ready; /* without `stacks`; NULL for a standby */
 };
@@ -55,7 +55,7 @@ struct process {
 static void set_phase(struct process *process, struct stack_operator *stacks,
                       const char *why_not_ready)
 {
-    LOCK(&process->mutex);
+    LOCK(&process->lock);
 
     process->stacks = stacks;
     process->why_not_ready = why_not_ready;
@@ -73,7 +73,7 @@ static const char *health(void *context)
 static const char *readiness(void *context)
 {
     struct process *process = context;
-    LOCK(&process->mutex);
+    LOCK(&process->lock);
 
     if (!process->stacks)
         return process->why_not_ready;
@@ -213,7 +213,7 @@ static struct error *serve_and_work(struct process *process)
 
 struct error *process_live(const struct options *options)
 {
-    struct process process = {options, .mutex = PTHREAD_MUTEX_INITIALIZER,
+    struct process process = {options, .lock = LOCK_INITIALIZER(LOCK_PROCESS),
                               .why_not_ready = "starting"};
     struct kube_config *config = NULL;
     OWNED(nats_free) struct nats *nats = NULL;

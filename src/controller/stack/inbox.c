@@ -11,7 +11,7 @@ struct box {
 
 struct inbox {
     struct workqueue *queue;
-    pthread_mutex_t mutex;
+    struct lock lock;
     struct map boxes;     /* by owner */
     struct map followers; /* source to a struct map of owners */
 };
@@ -37,7 +37,7 @@ struct inbox *inbox_new(struct workqueue *queue)
     struct inbox *inbox = xcalloc(1, sizeof *inbox);
 
     inbox->queue = queue;
-    pthread_mutex_init(&inbox->mutex, NULL);
+    lock_init(&inbox->lock, LOCK_INBOX);
     return inbox;
 }
 
@@ -47,13 +47,13 @@ void inbox_free(struct inbox *inbox)
         return;
     MAP_FOREACH (slot, &inbox->boxes)
         inbox_close(inbox, slot->key);
-    pthread_mutex_destroy(&inbox->mutex);
+    lock_done(&inbox->lock);
     free(inbox);
 }
 
 struct mail inbox_take(struct inbox *inbox, const char *owner)
 {
-    LOCK(&inbox->mutex);
+    LOCK(&inbox->lock);
     struct box *box = map_ensure(&inbox->boxes, owner, sizeof *box);
     struct mail mail = box->mail;
 
@@ -65,7 +65,7 @@ void inbox_close(struct inbox *inbox, const char *owner)
 {
     inbox_unfollow_sources(inbox, owner);
 
-    LOCK(&inbox->mutex);
+    LOCK(&inbox->lock);
     OWNED(free) struct box *box = map_remove(&inbox->boxes, owner);
     if (box)
         mail_done(&box->mail);
@@ -96,7 +96,7 @@ static struct box *post(struct inbox *inbox, const char *owner, unsigned news)
 
 void inbox_post_change(struct inbox *inbox, const char *owner, const char *key, bool may_be_drift)
 {
-    LOCK(&inbox->mutex);
+    LOCK(&inbox->lock);
 
     /* After a restart, the Stack may not even have had a first pass. */
     if (may_be_drift)
@@ -117,7 +117,7 @@ void inbox_post_change(struct inbox *inbox, const char *owner, const char *key, 
 
 void inbox_set_rolling_out(struct inbox *inbox, const char *owner, bool rolling_out)
 {
-    LOCK(&inbox->mutex);
+    LOCK(&inbox->lock);
     struct box *box = map_get(&inbox->boxes, owner);
 
     if (box)
@@ -126,14 +126,14 @@ void inbox_set_rolling_out(struct inbox *inbox, const char *owner, bool rolling_
 
 void inbox_post(struct inbox *inbox, const char *owner, unsigned news)
 {
-    LOCK(&inbox->mutex);
+    LOCK(&inbox->lock);
 
     post(inbox, owner, news);
 }
 
 void inbox_post_to_all(struct inbox *inbox, unsigned news)
 {
-    LOCK(&inbox->mutex);
+    LOCK(&inbox->lock);
 
     MAP_FOREACH (slot, &inbox->boxes)
         post(inbox, slot->key, news);
@@ -141,7 +141,7 @@ void inbox_post_to_all(struct inbox *inbox, unsigned news)
 
 void inbox_post_job_ending(struct inbox *inbox, const char *key, const struct observation *job)
 {
-    LOCK(&inbox->mutex);
+    LOCK(&inbox->lock);
     struct box *box = post(inbox, job->owner, NEWS_OBJECTS);
 
     if (box)
@@ -151,7 +151,7 @@ void inbox_post_job_ending(struct inbox *inbox, const char *key, const struct ob
 void inbox_post_check_result(struct inbox *inbox, const char *owner, uint64_t run,
                              struct check_result result)
 {
-    LOCK(&inbox->mutex);
+    LOCK(&inbox->lock);
     struct box *box = post(inbox, owner, NEWS_OBJECTS);
     struct check_report *report = xmalloc(sizeof *report);
 
@@ -164,7 +164,7 @@ void inbox_post_check_result(struct inbox *inbox, const char *owner, uint64_t ru
 
 void inbox_follow_source(struct inbox *inbox, const char *owner, const char *source)
 {
-    LOCK(&inbox->mutex);
+    LOCK(&inbox->lock);
     struct box *box = map_ensure(&inbox->boxes, owner, sizeof *box);
 
     map_slot(&box->sources, source);
@@ -173,7 +173,7 @@ void inbox_follow_source(struct inbox *inbox, const char *owner, const char *sou
 
 void inbox_unfollow_sources(struct inbox *inbox, const char *owner)
 {
-    LOCK(&inbox->mutex);
+    LOCK(&inbox->lock);
     struct box *box = map_get(&inbox->boxes, owner);
 
     if (!box)
@@ -190,7 +190,7 @@ void inbox_unfollow_sources(struct inbox *inbox, const char *owner)
 
 void inbox_post_source_change(struct inbox *inbox, const char *source)
 {
-    LOCK(&inbox->mutex);
+    LOCK(&inbox->lock);
     const struct map *owners = map_get(&inbox->followers, source);
 
     if (owners)

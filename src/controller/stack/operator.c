@@ -21,7 +21,7 @@ struct stack_operator {
     struct watcher *config_map_watcher;
     struct watcher *secret_watcher;
 
-    pthread_mutex_t mutex;
+    struct lock lock;
     struct map stacks;
 };
 
@@ -134,7 +134,7 @@ static struct watcher *watch_sources(struct stack_operator *self, const struct r
 
 static struct stack *find_stack(struct stack_operator *self, const char *owner)
 {
-    LOCK(&self->mutex);
+    LOCK(&self->lock);
     struct map_slot *slot = map_slot(&self->stacks, owner);
 
     if (!slot->value)
@@ -144,7 +144,7 @@ static struct stack *find_stack(struct stack_operator *self, const char *owner)
 
 static struct stack *detach_stack(struct stack_operator *self, const char *owner)
 {
-    LOCK(&self->mutex);
+    LOCK(&self->lock);
 
     return map_remove(&self->stacks, owner);
 }
@@ -169,7 +169,7 @@ struct stack_operator *stack_operator_start(struct transport *transport, struct 
     struct informer_handler objects = {summarize_object, object_changed, wake_stack, self};
     struct informer_handler stacks = {trigger_new, stack_changed, wake_stack, self};
 
-    pthread_mutex_init(&self->mutex, NULL);
+    lock_init(&self->lock, LOCK_STACKS);
     self->queue = workqueue_new("stack", clock_steady_ms);
     self->services = (struct services){
         .client = {.transport = transport},
@@ -211,6 +211,6 @@ void stack_operator_stop(struct stack_operator *self)
     clusters_free(self->services.clusters);
     inbox_free(self->services.inbox);
     workqueue_free(self->queue);
-    pthread_mutex_destroy(&self->mutex);
+    lock_done(&self->lock);
     free(self);
 }
