@@ -1,0 +1,10 @@
+sources = files(
+  'apply.c',
+  'explain.c',
+  'inspect.c',
+  'operation.c',
+  'ownership.c',
+  'probe.c',
+  'remedy.c',
+  'yield.c',
+)

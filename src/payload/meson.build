@@ -1,0 +1,15 @@
+sources = files(
+  'actions.c',
+  'builder.c',
+  'check.c',
+  'generated.c',
+  'health.c',
+  'key.c',
+  'kinds.c',
+  'manifest.c',
+  'marks.c',
+  'normalize.c',
+  'observation.c',
+  'revision.c',
+  'weight.c',
+)

@@ -1,0 +1,14 @@
+sources = files(
+  'apply.c',
+  'bundle.c',
+  'commands.c',
+  'complete.c',
+  'controls.c',
+  'diff.c',
+  'follow.c',
+  'invocation.c',
+  'outcome.c',
+  'outline.c',
+  'screen.c',
+  'session.c',
+)

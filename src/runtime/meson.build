@@ -1,0 +1,9 @@
+sources = files(
+  'controller.c',
+  'limiter.c',
+  'owned.c',
+  'pool.c',
+  'schedule.c',
+  'server.c',
+  'workqueue.c',
+)

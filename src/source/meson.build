@@ -1,0 +1,8 @@
+sources = files(
+  'assemble.c',
+  'build.c',
+  'freshness.c',
+  'resolve.c',
+  'source.c',
+  'tasks.c',
+)
