@@ -9,11 +9,13 @@
 #include "evenkeel/version.h"
 
 #include <string.h>
+#include <strings.h>
 #include <utlist.h>
 
 #define RESPONSE_LIMIT (256 * MIB)
 #define CONNECT_TIMEOUT_MS (10 * SECOND_MS)
 #define RETRY_AFTER_LIMIT 10
+#define WARNING_LIMIT 8
 
 static const struct metric requests_metric = {"rest_client_requests_total", METRIC_COUNTER,
                                               "Requests to the API server, by their answer."};
@@ -123,6 +125,26 @@ static size_t receive(char *bytes, size_t size, size_t count, void *context)
     return length;
 }
 
+/* Warning: 299 - "TEXT", with a backslash before each quote and backslash in the text. */
+static size_t receive_header(char *bytes, size_t size, size_t count, void *context)
+{
+    static const char prefix[] = "warning: 299 ";
+    struct request *request = context;
+    const char *end = bytes + size * count;
+    const char *at = memchr(bytes, '"', size * count);
+    struct buffer text = {0};
+
+    if (!at || size * count < sizeof prefix || strncasecmp(bytes, prefix, strlen(prefix)) != 0 ||
+        request->warnings.count == WARNING_LIMIT)
+        return size * count;
+    for (at++; at < end && *at != '"'; at++) {
+        at += *at == '\\' && at + 1 < end;
+        buffer_add(&text, at, 1);
+    }
+    list_add(&request->warnings, buffer_take(&text));
+    return size * count;
+}
+
 /* After how long to send the same request again, or -1 for not at all. */
 static int64_t resend_delay_ms(struct call *call, int code)
 {
@@ -174,6 +196,7 @@ static void transfer_finished(void *context, CURLcode result)
     if (delay_ms >= 0) {
         drop_transfer(call);
         buffer_done(&request->response);
+        list_free_all(&request->warnings);
         loop_arm(call->transport->loop, &call->resend, delay_ms);
     } else if (is_success(request->code)) {
         finish(call, NULL);
@@ -207,6 +230,8 @@ static void set_options(struct call *call, CURL *easy)
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->body);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, call);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, receive_header);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, request);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, call->failure);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);

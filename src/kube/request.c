@@ -74,6 +74,7 @@ void request_free(struct request *request)
     free(request->body);
     free(request->user);
     buffer_done(&request->response);
+    list_free_all(&request->warnings);
     error_free(request->error);
     free(request);
 }

@@ -3,6 +3,7 @@
 
 #include "evenkeel/base/buffer.h"
 #include "evenkeel/base/json.h"
+#include "evenkeel/base/list.h"
 
 #define FIELD_MANAGER "evenkeel"
 
@@ -35,7 +36,8 @@ struct request {
 
     int code;
     struct buffer response;
-    struct error *error; /* also for every code outside 2xx */
+    struct list warnings; /* the texts of the Warning headers */
+    struct error *error;  /* also for every code outside 2xx */
 };
 
 /* `method` and `content_type` must outlive the request. */
