@@ -3,6 +3,7 @@ sources = files(
   'explain.c',
   'inspect.c',
   'operation.c',
+  'outcome.c',
   'ownership.c',
   'probe.c',
   'remedy.c',

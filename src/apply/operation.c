@@ -136,15 +136,6 @@ void operations_run(struct client account, const struct list *operations)
         explain_error(operation->outcome.error, operation->rules);
 }
 
-void outcome_done(struct outcome *outcome)
-{
-    error_free(outcome->error);
-    shared_release(outcome->seen);
-    cJSON_Delete(outcome->answer);
-    free(outcome->trouble);
-    *outcome = (struct outcome){0};
-}
-
 void operation_free(void *pointer)
 {
     struct operation *operation = pointer;

@@ -3,6 +3,7 @@ sources = files(
   'clock.c',
   'codec.c',
   'command.c',
+  'duration.c',
   'error.c',
   'file.c',
   'hash.c',

@@ -1,6 +1,7 @@
 sources = files(
   'access.c',
   'api_error.c',
+  'batch.c',
   'call.c',
   'capabilities.c',
   'client.c',

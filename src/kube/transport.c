@@ -218,3 +218,13 @@ int64_t transport_last_outage_ms(const struct transport *transport)
 {
     return transport->last_outage_ms;
 }
+
+unsigned transport_restore_count(const struct transport *transport)
+{
+    return transport->restores;
+}
+
+void transport_note_restore(struct transport *transport)
+{
+    transport->restores++;
+}

@@ -4,33 +4,10 @@
  * a decision taken on stale knowledge ends in a conflict, and never in harm. */
 #pragma once
 
+#include "evenkeel/apply/outcome.h"
 #include "evenkeel/kube/client.h"
 #include "evenkeel/kube/informer.h"
 #include "evenkeel/payload/observation.h"
-
-enum verb {
-    VERB_LOOK_UP,
-    VERB_INSPECT, /* find out why it is not healthy */
-    VERB_DRY_RUN,
-    VERB_APPLY,
-    VERB_MARK,  /* put our marks back */
-    VERB_ADOPT, /* mark it, and take over the fields that kubectl or Helm set */
-    VERB_RELEASE,
-    VERB_DELETE,
-    VERB_DELETE_WITH, /* leave it to the garbage collector, to go when `companion` does */
-};
-
-/* What came of an operation. */
-struct outcome {
-    struct error *error;      /* fit to show: it quotes no value of a Secret */
-    struct observation *seen; /* the object afterwards, if it is there */
-    cJSON *answer;            /* the whole of it, with `keeps_answer` */
-    bool gone;                /* there is no such object, or not any more */
-    bool changed;             /* the apply changed it, or the dry run would */
-    bool replaceable;         /* the change is to an immutable field, and is otherwise valid */
-    bool excused;             /* by inspection: not healthy by its status, and rightly so */
-    char *trouble;            /* by inspection: what is wrong with its Pods */
-};
 
 struct operation;
 
@@ -74,4 +51,3 @@ void operations_run(struct client account, const struct list *operations);
 
 void operation_free(void *operation);
 DEFINE_OWNED(struct operation, operation_free)
-void outcome_done(struct outcome *outcome);

@@ -1,34 +1,13 @@
-/* Time, in milliseconds throughout. */
+/* The two clocks, in milliseconds. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#define SECOND_MS ((int64_t)1000)
-#define MINUTE_MS (60 * SECOND_MS)
-#define HOUR_MS (60 * MINUTE_MS)
-#define NEVER_MS INT64_MAX
+#include "evenkeel/base/duration.h"
 
 /* For deadlines and delays: it never jumps, and is always above 0. */
 int64_t clock_steady_ms(void);
 
 /* Since 1970, for times that are shown or stored. */
 int64_t clock_wall_ms(void);
-
-struct timestamp {
-    char text[32];
-};
-
-/* RFC 3339 in UTC and whole seconds, as Kubernetes writes it. */
-struct timestamp timestamp_of(int64_t wall_ms);
-bool timestamp_parse(const char *text, int64_t *wall_ms);
-
-/* Durations as Go writes them: "90s", "1h30m", "1.5h", "250ms". */
-bool duration_parse(const char *text, int64_t *duration_ms);
-struct timestamp duration_text(int64_t duration_ms);
-
-/* `first_ms`, doubled `doublings` times, and at most `limit_ms`. */
-int64_t backoff_ms(int64_t first_ms, unsigned doublings, int64_t limit_ms);
 
 /* A random duration from `least_ms` up to twice that. */
 int64_t jitter_ms(int64_t least_ms);

@@ -66,6 +66,11 @@ MUST_USE struct error *transport_access(struct transport *transport, struct acce
 /* From any thread: when the server was last found unreachable, on the steady clock, or 0. */
 int64_t transport_last_outage_ms(const struct transport *transport);
 
+/* From any thread: how often the cluster has been found restored from a backup. What was learnt of
+ * it before this number changed is not to be trusted. */
+unsigned transport_restore_count(const struct transport *transport);
+void transport_note_restore(struct transport *transport);
+
 /* From the I/O thread. */
 struct window *transport_window(struct transport *transport);
 

@@ -17,6 +17,7 @@ struct transport {
     _Atomic int64_t last_beat_ms;
     _Atomic int64_t last_outage_ms;
 
+    _Atomic unsigned restores;
     struct window window;
 
     struct remote remote;
