@@ -14,6 +14,8 @@ from harness.servers import Registry, Site, credentials
 from harness.stack import Stack, new_namespace
 from harness.webhook import Webhook
 
+USUAL_TIMINGS = {}
+
 
 @pytest.fixture(scope="session")
 def shared_cluster(tmp_path_factory):
@@ -52,9 +54,18 @@ def forget_stacks(cluster):
 
 
 @pytest.fixture
-def idle_operator(cluster, tmp_path):
+def timings(request):
+    """The usual ones, then those of the file's `timings` marker, then those of the test's."""
+    chosen = dict(USUAL_TIMINGS)
+    for marker in reversed(list(request.node.iter_markers("timings"))):
+        chosen |= marker.kwargs
+    return chosen
+
+
+@pytest.fixture
+def idle_operator(cluster, timings, tmp_path):
     """Not started yet. Each test has its own, which must end with no leak."""
-    operator = Operator(cluster.kubeconfig, tmp_path / "operator.log")
+    operator = Operator(cluster.kubeconfig, tmp_path / "operator.log", timings)
     yield operator
     try:
         operator.stop()

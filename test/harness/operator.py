@@ -1,6 +1,7 @@
 """The operator as a child process."""
 
 import contextlib
+import functools
 import http.client
 import os
 import re
@@ -18,6 +19,13 @@ SANITIZERS = {
 }
 
 
+def timings_environment(timings):
+    """Shortens a program's waits. `timings` is a dictionary such as {"cutAfter": "2s"}."""
+    text = ",".join(f"{name}={duration}" for name, duration in timings.items())
+    return {"EVENKEEL_TIMINGS": text} if text else {}
+
+
+@functools.cache
 def shipped_environment():
     """That of the Deployment, so that what is tested and measured is what users run."""
     deployment = next(yaml.safe_load_all((ROOT / "manifests/operator.yaml").read_text()))
@@ -28,7 +36,8 @@ def shipped_environment():
 class Operator:
     program = BUILD / "evenkeel"
 
-    def __init__(self, kubeconfig, log_file):
+    def __init__(self, kubeconfig, log_file, timings=()):
+        self.timings = dict(timings)  # A change counts from the next start.
         self.kubeconfig = kubeconfig
         self.log_file = log_file
         self.process = None
@@ -42,6 +51,7 @@ class Operator:
         if environment is None:
             arguments = ("--kubeconfig", self.kubeconfig, *arguments)
         usual = {"PATH": os.environ["PATH"], **SANITIZERS, **shipped_environment()}
+        usual |= timings_environment(self.timings)
         with open(self.log_file, "ab") as log:
             self.process = subprocess.Popen(
                 [*self.wrapper, self.program, *arguments],
