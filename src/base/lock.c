@@ -15,6 +15,11 @@ void lock_done(struct lock *lock)
     pthread_mutex_destroy(&lock->mutex);
 }
 
+bool lock_any_is_held(void)
+{
+    return innermost_rank != 0;
+}
+
 struct held_lock lock_acquire(struct lock *lock)
 {
     struct held_lock held = {lock, innermost_rank};

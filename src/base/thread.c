@@ -1,10 +1,19 @@
 #include "evenkeel/base/thread.h"
 
 #include "evenkeel/base/clock.h"
+#include "evenkeel/base/lock.h"
 #include "evenkeel/base/memory.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <time.h>
+
+static _Thread_local struct {
+    const char *tenant;
+    void (*wait_handler)(void *context, enum wait_length length);
+    void *wait_context;
+    bool must_not_wait;
+} current;
 
 pthread_t thread_start(void *(*run)(void *context), void *context)
 {
@@ -15,19 +24,37 @@ pthread_t thread_start(void *(*run)(void *context), void *context)
     return thread;
 }
 
-static _Thread_local void (*long_wait_handler)(void *context);
-static _Thread_local void *long_wait_context;
-
-void thread_on_long_wait(void (*handler)(void *context), void *context)
+void thread_set_tenant(const char *tenant)
 {
-    long_wait_handler = handler;
-    long_wait_context = context;
+    current.tenant = tenant;
 }
 
-void thread_announce_long_wait(void)
+const char *thread_tenant(void)
 {
-    if (long_wait_handler)
-        long_wait_handler(long_wait_context);
+    return current.tenant ? current.tenant : "";
+}
+
+void thread_on_wait(void (*handler)(void *context, enum wait_length length), void *context)
+{
+    current.wait_handler = handler;
+    current.wait_context = context;
+}
+
+void thread_announce_wait(enum wait_length length)
+{
+    if (current.wait_handler)
+        current.wait_handler(current.wait_context, length);
+}
+
+void thread_forbid_waiting(void)
+{
+    current.must_not_wait = true;
+}
+
+void thread_assert_may_wait(void)
+{
+    assert(!current.must_not_wait);
+    assert(!lock_any_is_held());
 }
 
 static struct timespec time_of(int64_t steady_ms)

@@ -63,7 +63,7 @@ static void await_batch(struct batch *batch)
     if (transport_is_remote(batch->transport)) {
         if (thread_take_by(&batch->done, clock_steady_ms() + REMOTE_PATIENCE_MS))
             return;
-        thread_announce_long_wait();
+        thread_announce_wait(WAIT_LONG);
     }
     while (sem_wait(&batch->done) != 0)
         continue;
@@ -80,6 +80,7 @@ void client_run_all(struct client client, const struct list *requests)
 {
     struct batch batch = {.transport = client.transport, .requests = requests};
 
+    thread_assert_may_wait();
     if (requests->count == 0)
         return;
     LIST_FOREACH (struct request, request, requests)

@@ -17,6 +17,11 @@ static size_t width_of(const struct window *window)
     return WIDEST - window->narrowed_by;
 }
 
+void window_done(struct window *window)
+{
+    *window = (struct window){0};
+}
+
 size_t window_share(const struct window *window)
 {
     if (window->batches <= 1)

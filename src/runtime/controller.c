@@ -47,8 +47,9 @@ static void work(void *controller);
 static void work_in_reserve(void *controller);
 
 /* It keeps its key and its thread, and gives up its place. */
-static void step_aside(void *context)
+static void step_aside(void *context, enum wait_length length)
 {
+    (void)length;
     struct worker *worker = context;
     struct controller *controller = worker->controller;
     LOCK(&controller->lock);
@@ -65,7 +66,7 @@ static void sign_off(const struct worker *worker)
     LOCK(&worker->controller->lock);
 
     worker->controller->aside -= worker->replaced;
-    thread_on_long_wait(NULL, NULL);
+    thread_on_wait(NULL, NULL);
 }
 
 static void requeue(struct controller *controller, const char *key, bool failed,
@@ -107,7 +108,7 @@ static void work_as(struct worker worker)
     const char *(*take)(struct workqueue *) =
         worker.is_reserve ? workqueue_take_urgent : workqueue_take;
 
-    thread_on_long_wait(step_aside, &worker);
+    thread_on_wait(step_aside, &worker);
     for (const char *key; !worker.replaced && (key = take(controller->queue));) {
         int64_t come_back_ms = NEVER_MS;
         OWNED(error_free)

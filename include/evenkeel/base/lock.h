@@ -9,6 +9,7 @@
 enum lock_rank {
     LOCK_PROCESS = 1,
     LOCK_METRIC_COLLECTORS,
+    LOCK_STACK_SETS,
     LOCK_CLUSTERS,
     LOCK_INFORMER_POOL,
     LOCK_INFORMER, /* a managed kind's may be followed by that of the Stacks */
@@ -38,6 +39,9 @@ struct lock {
 
 void lock_init(struct lock *lock, enum lock_rank rank);
 void lock_done(struct lock *lock);
+
+/* By the calling thread. */
+bool lock_any_is_held(void);
 
 /* For LOCK() alone. */
 struct held_lock {

@@ -13,6 +13,8 @@ struct window {
     int64_t narrowed_ms;
 };
 
+void window_done(struct window *window);
+
 /* For each batch. */
 size_t window_share(const struct window *window);
 
