@@ -2,6 +2,7 @@
 
 #include "evenkeel/base/log.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/base/timings.h"
 #include "evenkeel/version.h"
 
 #include <getopt.h>
@@ -27,6 +28,7 @@ static struct error *take_option(const struct command *command, int option, cons
 
 static struct error *parse(const struct command *command, int argc, char **argv)
 {
+    TRY(timings_load());
     for (;;) {
         const char *word = argv[optind];
 

@@ -18,6 +18,7 @@ sources = files(
   'pointer.c',
   'text.c',
   'thread.c',
+  'timings.c',
   'url.c',
   'websockets.c',
   'yaml.c',

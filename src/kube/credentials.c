@@ -6,12 +6,11 @@
 #include "evenkeel/base/list.h"
 #include "evenkeel/base/log.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/base/timings.h"
 
 #include <string.h>
 #include <unistd.h>
 
-#define REREAD_FILES_MS (50 * SECOND_MS)
-#define PLUGIN_TIMEOUT_MS (30 * SECOND_MS)
 #define RENEW_EARLY_MS (10 * SECOND_MS)
 #define SHORTEST_LIFE_MS SECOND_MS /* so that a run of refusals is not a run of plugins */
 
@@ -93,7 +92,7 @@ static struct error *run_plugin(const struct kube_config *config, const cJSON *e
     plugin_environment(config, exec, &environment);
 
     TRY(process_run((char *const *)arguments.items, (char *const *)environment.items,
-                    PLUGIN_TIMEOUT_MS, EXIT_SUCCESS, &output));
+                    timing_ms(TIMING_CREDENTIAL_PLUGIN), EXIT_SUCCESS, &output));
     return json_parse(buffer_text(&output), output.length, answer);
 }
 
@@ -148,7 +147,8 @@ struct error *credentials_refresh(struct credentials *credentials, const struct 
     if (now_ms < credentials->stale_at_ms)
         return NULL;
 
-    struct credentials fresh = {.obtained_ms = now_ms, .stale_at_ms = now_ms + REREAD_FILES_MS};
+    struct credentials fresh = {.obtained_ms = now_ms,
+                                .stale_at_ms = now_ms + timing_ms(TIMING_CREDENTIAL_FILES)};
     OWNED(error_free) struct error *error = obtain(&fresh, config);
 
     if (!error) {

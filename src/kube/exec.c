@@ -170,7 +170,7 @@ static struct error *run_session(struct session *session, const char *path)
         .http_proxy_address = proxy,
         .pt_serv_buf_size = HANDSHAKE_BUFFER,
         .fd_limit_per_thread = 8,
-        .timeout_secs = EXEC_TIMEOUT_MS / SECOND_MS,
+        .timeout_secs = (unsigned)(EXEC_TIMEOUT_MS / SECOND_MS) + 1,
     };
     session->context = websockets_new(&settings);
     converse(session, path);

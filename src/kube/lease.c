@@ -7,6 +7,7 @@
 #include "evenkeel/base/pointer.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/thread.h"
+#include "evenkeel/base/timings.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/kube/client.h"
 #include "evenkeel/kube/resource.h"
@@ -17,12 +18,16 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#define DURATION_SECONDS 15
-#define RENEW_DEADLINE_MS (10 * SECOND_MS)
-#define RETRY_MS (2 * SECOND_MS)
+/* 15, 10 and 2 seconds, as in client-go. */
+#define DURATION_SECONDS ((timing_ms(TIMING_LEASE_DURATION) + SECOND_MS - 1) / SECOND_MS)
+#define RENEW_DEADLINE_MS (timing_ms(TIMING_LEASE_DURATION) * 2 / 3)
+#define RETRY_MS (RENEW_DEADLINE_MS / 5)
 
 /* A try is two requests, and one that hangs must leave time for another. */
-#define REQUEST_TIMEOUT_MS (4 * SECOND_MS)
+#define REQUEST_TIMEOUT_MS (2 * RETRY_MS)
+
+/* For giving the Lease up at the end. */
+#define RELEASE_TIMEOUT_MS (2 * SECOND_MS)
 
 static const struct resource resource_leases = {"coordination.k8s.io/v1", "Lease", "leases", true,
                                                 false};
@@ -278,7 +283,7 @@ void lease_stop(struct lease *lease)
 {
     if (!lease)
         return;
-    transport_close_after(lease->transport, RETRY_MS);
+    transport_close_after(lease->transport, RELEASE_TIMEOUT_MS);
     disturb(lease, &lease->stopping);
     pthread_join(lease->thread, NULL);
     transport_free(lease->transport);

@@ -4,16 +4,13 @@
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/log.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/base/timings.h"
 #include "evenkeel/kube/api_error.h"
 
 /* libcurl sends no HTTP/2 pings, and keeps a dead connection in its pool. So silence is met with
  * a small request, and a connection that stays silent is cut. A spare connection that is only
  * quiet may be cut too, which costs its watches nothing but a new request. */
-#define LIVENESS_PERIOD_MS (2 * SECOND_MS)
-#define PROBE_AFTER_MS (15 * SECOND_MS)
-#define CUT_AFTER_MS (32 * SECOND_MS)
-
-#define REMOTE_PROBE_TIMEOUT_MS (10 * SECOND_MS)
+#define LIVENESS_PERIOD_MS MIN(2 * SECOND_MS, timing_ms(TIMING_CONNECTION_PROBE) / 4 + 1)
 
 /* Longer than an exec plugin may take, which runs on the I/O thread. */
 #define STUCK_AFTER_MS (2 * MINUTE_MS)
@@ -56,7 +53,7 @@ void transport_probe(struct transport *transport)
         return;
     transport->probe = request_new("GET", "/version", DETAIL_FULL);
     if (transport_is_remote(transport))
-        transport->probe->timeout_ms = REMOTE_PROBE_TIMEOUT_MS;
+        transport->probe->timeout_ms = timing_ms(TIMING_REMOTE_PROBE_TIMEOUT);
     transport_start(transport, transport->probe,
                     (struct call_handler){.finished = probe_finished, .context = transport});
 }
@@ -80,10 +77,11 @@ static void check_liveness(void *context)
         close_now(transport);
         return;
     }
-    if (endpoint_cut_silent(transport->endpoint, CUT_AFTER_MS) && transport->probe)
+    if (endpoint_cut_silent(transport->endpoint, timing_ms(TIMING_CONNECTION_CUT)) &&
+        transport->probe)
         LOG(LOG_WARN, "cut a silent connection to the API server");
     if (transport->reach != REACH_UP ||
-        endpoint_longest_silence_ms(transport->endpoint) >= PROBE_AFTER_MS)
+        endpoint_longest_silence_ms(transport->endpoint) >= timing_ms(TIMING_CONNECTION_PROBE))
         transport_probe(transport);
     loop_arm(transport->loop, &transport->liveness, LIVENESS_PERIOD_MS);
 }

@@ -3,14 +3,14 @@
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/log.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/base/timings.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/kube/watch_stream.h"
 
 #include <inttypes.h>
 
 #define SHORTEST_WATCH_MS (300 * SECOND_MS)
-#define FIRST_BACKOFF_MS 400 /* jitter makes both of these up to twice as long */
-#define LONGEST_BACKOFF_MS (5 * SECOND_MS)
+#define FIRST_BACKOFF_MS 400 /* jitter makes it up to twice as long */
 #define HEALTHY_STREAM_MS SECOND_MS
 
 enum watcher_state {
@@ -41,7 +41,8 @@ static void resume(void *context);
 
 static void pause_after_failure(struct watcher *watcher)
 {
-    int64_t delay_ms = backoff_ms(FIRST_BACKOFF_MS, watcher->failures++, LONGEST_BACKOFF_MS);
+    int64_t delay_ms =
+        backoff_ms(FIRST_BACKOFF_MS, watcher->failures++, timing_ms(TIMING_WATCH_BACKOFF));
 
     loop_arm(transport_loop(watcher->transport), &watcher->resume, jitter_ms(delay_ms));
 }

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define PULL_MS (2 * SECOND_MS)
+#define PULL_MS (NATS_ACK_WAIT_MS / 5)
 #define REQUEST_MS (5 * SECOND_MS)
 #define HEARTBEAT_MS (NATS_ACK_WAIT_MS / 4)
 

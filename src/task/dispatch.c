@@ -11,7 +11,7 @@
 
 /* With no word from a worker for this long, the ticket is issued again: the server may have lost
  * it. That is after the server itself would have given it to another worker. */
-#define SILENCE_MS (NATS_ACK_WAIT_MS + 5 * SECOND_MS)
+#define SILENCE_MS (NATS_ACK_WAIT_MS * 3 / 2)
 
 /* Our own, since no worker may be alive to keep the task's. It allows for a queue. */
 #define DEADLINE_MS (2 * TASK_TIMEOUT_MS)

@@ -3,9 +3,10 @@
 #pragma once
 
 #include "evenkeel/base/clock.h"
+#include "evenkeel/base/timings.h"
 #include "evenkeel/kube/client.h"
 
-#define EXEC_TIMEOUT_MS (30 * SECOND_MS)
+#define EXEC_TIMEOUT_MS timing_ms(TIMING_EXEC_TIMEOUT)
 
 /* Of the command once it is percent-encoded: libwebsockets has room for about 2 KB of URL. */
 #define EXEC_COMMAND_LIMIT ((size_t)1200)

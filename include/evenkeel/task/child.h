@@ -3,11 +3,12 @@
 #pragma once
 
 #include "evenkeel/base/clock.h"
+#include "evenkeel/base/timings.h"
 #include "evenkeel/task/message.h"
 
 #include <stdatomic.h>
 
-#define TASK_TIMEOUT_MS (5 * MINUTE_MS)
+#define TASK_TIMEOUT_MS timing_ms(TIMING_TASK_TIMEOUT)
 
 /* Called several times a second while a task runs. False gives the task up. */
 struct patience {

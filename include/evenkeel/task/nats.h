@@ -22,7 +22,7 @@
 #define HEADER_OFFSET "Offset"
 #define HEADER_WORKER "Worker"
 
-#define NATS_ACK_WAIT_MS (10 * SECOND_MS)
+#define NATS_ACK_WAIT_MS timing_ms(TIMING_NATS_ACK_WAIT)
 
 DEFINE_OWNED(natsMsg, natsMsg_Destroy)
 DEFINE_OWNED(natsSubscription, natsSubscription_Destroy)
