@@ -39,6 +39,11 @@ enum detail operation_detail(const struct operation *operation)
     return operation->rules->health || operation->keeps_answer ? DETAIL_FULL : DETAIL_METADATA;
 }
 
+bool operation_needs_previous(const struct observation *seen)
+{
+    return seen && (!seen->applied_by_us || seen->shares_lists);
+}
+
 const char *operation_condition(const struct operation *operation)
 {
     if (operation->live)
@@ -144,6 +149,7 @@ void operation_free(void *pointer)
         return;
     list_done(&operation->ignored);
     cJSON_Delete(operation->manifest);
+    cJSON_Delete(operation->previous);
     outcome_done(&operation->outcome);
     free(operation->namespace);
     free(operation->path);

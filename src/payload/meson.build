@@ -11,5 +11,6 @@ sources = files(
   'normalize.c',
   'observation.c',
   'revision.c',
+  'shared_lists.c',
   'weight.c',
 )

@@ -5,6 +5,7 @@
 #include "evenkeel/kube/managed_fields.h"
 #include "evenkeel/payload/key.h"
 #include "evenkeel/payload/marks.h"
+#include "evenkeel/payload/shared_lists.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -108,6 +109,7 @@ struct observation *observation_new(const struct resource *resource, const cJSON
         .patched_by_us = managed_fields_show_our_patch(object),
         .we_hold_replicas = json_get(ours, "fieldsV1.f:spec.f:replicas") != NULL,
         .scaled_by_other = is_scaled_by_other(object),
+        .shares_lists = shared_lists_in_use(object),
     };
 
     seen.fingerprint = fingerprint_of(&seen, object);

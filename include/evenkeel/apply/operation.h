@@ -26,12 +26,14 @@ struct operation {
     struct list ignored;            /* JSON pointers to leave to others */
     bool compares;                  /* a dry run is to tell whether it would change anything */
     bool routine;                   /* there is no sign that the apply will change anything */
+    bool repairs; /* the manifest is not new, and others have written the object */
     bool keeps_answer;
     bool may_replace;
     bool may_delete_stuck_pods;
     const struct observation *companion;
     const char *companion_name;
     cJSON *manifest; /* taken over */
+    cJSON *previous; /* taken over: the manifest that was last applied, if it is another; or NULL */
 
     struct outcome outcome;
 
@@ -45,6 +47,9 @@ struct operation {
     bool as_operator;
     continuation next;
 };
+
+/* Whether an apply to this object reads `previous`. For most, managedFields say enough. */
+bool operation_needs_previous(const struct observation *seen);
 
 /* Runs a list of `struct operation` as `account`. Those that already have an error are skipped. */
 void operations_run(struct client account, const struct list *operations);

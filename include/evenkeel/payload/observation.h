@@ -39,6 +39,7 @@ struct observation {
     bool patched_by_us;
     bool we_hold_replicas;
     bool scaled_by_other;
+    bool shares_lists; /* others may have entries in a list that an apply would replace whole */
 };
 
 /* Release it with shared_release(). `object` may be metadata alone where the kind has no health
