@@ -3,9 +3,11 @@
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/lock.h"
 #include "evenkeel/base/memory.h"
+#include "evenkeel/base/text.h"
 
 #include <assert.h>
 #include <pthread.h>
+#include <string.h>
 #include <time.h>
 
 static _Thread_local struct {
@@ -32,6 +34,13 @@ void thread_set_tenant(const char *tenant)
 const char *thread_tenant(void)
 {
     return current.tenant ? current.tenant : "";
+}
+
+char *tenant_namespace(const char *tenant)
+{
+    const char *slash = strchr(tenant, '/');
+
+    return text_copy_n(tenant, slash ? (size_t)(slash - tenant) : 0);
 }
 
 void thread_on_wait(void (*handler)(void *context, enum wait_length length), void *context)

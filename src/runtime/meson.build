@@ -1,5 +1,6 @@
 sources = files(
   'controller.c',
+  'fair_queue.c',
   'limiter.c',
   'owned.c',
   'pool.c',

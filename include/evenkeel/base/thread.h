@@ -15,6 +15,9 @@ pthread_t thread_start(void *(*run)(void *context), void *context);
 void thread_set_tenant(const char *tenant);
 const char *thread_tenant(void);
 
+/* A copy of the part before the slash, or of "" if there is no slash. */
+char *tenant_namespace(const char *tenant);
+
 /* A thread says when it has to wait, and whoever runs it may bring in another. */
 enum wait_length {
     WAIT_LONG,    /* the answers come, but they take a while */
