@@ -63,7 +63,7 @@ static void await_batch(struct batch *batch)
     if (transport_is_remote(batch->transport)) {
         if (thread_take_by(&batch->done, clock_steady_ms() + REMOTE_PATIENCE_MS))
             return;
-        thread_announce_wait(WAIT_LONG);
+        thread_announce_wait(WAIT_STALLED);
     }
     while (sem_wait(&batch->done) != 0)
         continue;

@@ -22,51 +22,45 @@ static const struct metric active_workers = {"controller_runtime_active_workers"
 static const struct metric retries = {"workqueue_retries_total", METRIC_COUNTER,
                                       "Keys that were queued again after a failure."};
 
-#define ASIDE_LIMIT 512
+/* The passes that are getting answers number at most `workers`. A namespace that has none may start
+ * one beyond that, until there are this many times as many. */
+#define PASSES_PER_WORKER 4
 
 struct controller {
     const char *name;
     struct workqueue *queue;
     reconciler reconcile;
     void *context;
+    struct pool *threads;
 
     struct lock lock;
     struct limiter limiter;
-
-    struct pool *threads;
-    unsigned aside; /* workers that have been replaced, and are finishing their passes */
 };
 
 struct worker {
     struct controller *controller;
     bool is_reserve;
+    const char *key;
     bool replaced;
 };
 
 static void work(void *controller);
 static void work_in_reserve(void *controller);
 
-/* It keeps its key and its thread, and gives up its place. */
+/* The pass keeps its key and its thread, and a new thread takes over as the worker. The queue's
+ * limits on the keys that it lends are what bounds the number of threads. */
 static void step_aside(void *context, enum wait_length length)
 {
-    (void)length;
     struct worker *worker = context;
     struct controller *controller = worker->controller;
-    LOCK(&controller->lock);
 
-    if (worker->replaced || controller->aside == ASIDE_LIMIT)
+    if (length == WAIT_STALLED)
+        workqueue_note_stalled(controller->queue, worker->key);
+    if (worker->replaced)
         return;
     worker->replaced = true;
-    controller->aside++;
+    metric_add(&active_workers, LABELS("controller", controller->name), -1);
     pool_submit(controller->threads, worker->is_reserve ? work_in_reserve : work, controller);
-}
-
-static void sign_off(const struct worker *worker)
-{
-    LOCK(&worker->controller->lock);
-
-    worker->controller->aside -= worker->replaced;
-    thread_on_wait(NULL, NULL);
 }
 
 static void requeue(struct controller *controller, const char *key, bool failed,
@@ -84,17 +78,30 @@ static void requeue(struct controller *controller, const char *key, bool failed,
         workqueue_add_after(controller->queue, key, come_back_ms - now_ms);
 }
 
-static struct error *metered_pass(struct controller *controller, const char *key,
-                                  int64_t *come_back_ms)
+static struct error *run_pass(struct worker *worker, int64_t *come_back_ms)
 {
-    const char *name = controller->name;
+    const struct controller *controller = worker->controller;
+
+    metric_add(&active_workers, LABELS("controller", controller->name), 1);
+    thread_set_tenant(worker->key);
+    thread_on_wait(step_aside, worker);
+
+    struct error *error = controller->reconcile(controller->context, worker->key, come_back_ms);
+
+    thread_on_wait(NULL, NULL);
+    thread_set_tenant(NULL);
+    if (!worker->replaced)
+        metric_add(&active_workers, LABELS("controller", controller->name), -1);
+    return error;
+}
+
+static struct error *metered_pass(struct worker *worker, int64_t *come_back_ms)
+{
+    const char *name = worker->controller->name;
     int64_t started_ms = clock_steady_ms();
-
-    metric_add(&active_workers, LABELS("controller", name), 1);
-    struct error *error = controller->reconcile(controller->context, key, come_back_ms);
-    metric_add(&active_workers, LABELS("controller", name), -1);
-
+    struct error *error = run_pass(worker, come_back_ms);
     const char *result = *come_back_ms == NEVER_MS ? "success" : "requeue_after";
+
     metric_add(&passes, LABELS("controller", name, "result", error ? "error" : result), 1);
     metric_add(&errors, LABELS("controller", name), error != NULL);
     metric_add(&retries, LABELS("controller", name, "name", name), error != NULL);
@@ -108,19 +115,16 @@ static void work_as(struct worker worker)
     const char *(*take)(struct workqueue *) =
         worker.is_reserve ? workqueue_take_urgent : workqueue_take;
 
-    thread_on_wait(step_aside, &worker);
-    for (const char *key; !worker.replaced && (key = take(controller->queue));) {
+    while (!worker.replaced && (worker.key = take(controller->queue))) {
         int64_t come_back_ms = NEVER_MS;
-        OWNED(error_free)
-        struct error *error = metered_pass(controller, key, &come_back_ms);
+        OWNED(error_free) struct error *error = metered_pass(&worker, &come_back_ms);
 
         if (error)
-            LOG(LOG_WARN, "pass failed, will retry", controller->name, key, "error",
+            LOG(LOG_WARN, "pass failed, will retry", controller->name, worker.key, "error",
                 error->message);
-        requeue(controller, key, error != NULL, come_back_ms);
-        workqueue_finish(controller->queue, key);
+        requeue(controller, worker.key, error != NULL, come_back_ms);
+        workqueue_finish(controller->queue, worker.key);
     }
-    sign_off(&worker);
 }
 
 static void work(void *controller)
@@ -128,7 +132,7 @@ static void work(void *controller)
     work_as((struct worker){.controller = controller});
 }
 
-/* So that a repair finds a worker while all the others are in long batches. */
+/* So that a repair finds a worker while all the others are busy. */
 static void work_in_reserve(void *controller)
 {
     work_as((struct worker){controller, .is_reserve = true});
@@ -143,7 +147,9 @@ struct controller *controller_start(struct workqueue *queue, unsigned workers, r
     controller->queue = queue;
     controller->reconcile = reconcile;
     controller->context = context;
-    controller->threads = pool_new(workers + 1 + ASIDE_LIMIT);
+    controller->threads = pool_new_with_limits(FAIR_NO_LIMITS);
+    workqueue_set_limits(
+        queue, (struct fair_limits){workers, workers, (size_t)workers * PASSES_PER_WORKER});
     lock_init(&controller->lock, LOCK_CONTROLLER);
     metric_set(&worker_count, LABELS("controller", controller->name), workers);
     for (unsigned i = 0; i < workers; i++)

@@ -26,16 +26,23 @@ static const struct metric unfinished = {"workqueue_unfinished_work_seconds", ME
 static const struct metric longest = {"workqueue_longest_running_processor_seconds", METRIC_GAUGE,
                                       "How long the oldest pass under way has taken."};
 
+struct entry {
+    int64_t since_ms;
+    struct fair_queue *lane;
+    bool stalled;
+};
+
 struct workqueue {
     const char *name;
     int64_t (*now_ms)(void);
     struct lock lock;
     pthread_cond_t changed;
-    struct map waiting; /* in the order of arrival, to the time of it */
-    struct map working; /* to the time at which it was taken */
-    struct map again;   /* added while being worked on */
-    struct map urgent;  /* those of `waiting` and `again` that are */
     pthread_cond_t urged;
+    struct map waiting; /* to a struct entry */
+    struct map working; /* to a struct entry */
+    struct map again;   /* added while being worked on, to the lane that it will wait in */
+    struct fair_queue urgent;
+    struct fair_queue ordinary;
     struct schedule delayed;
     bool shut_down;
 };
@@ -48,7 +55,8 @@ static void collect(void *context)
     double most = 0;
 
     MAP_FOREACH (slot, &queue->working) {
-        double seconds = (double)(queue->now_ms() - *(const int64_t *)slot->value) / SECOND_MS;
+        const struct entry *entry = slot->value;
+        double seconds = (double)(queue->now_ms() - entry->since_ms) / SECOND_MS;
 
         total += seconds;
         most = MAX(most, seconds);
@@ -67,6 +75,7 @@ struct workqueue *workqueue_new(const char *name, int64_t (*now_ms)(void))
     lock_init(&queue->lock, LOCK_WORKQUEUE);
     pthread_cond_init(&queue->changed, NULL);
     pthread_cond_init(&queue->urged, NULL);
+    workqueue_set_limits(queue, FAIR_NO_LIMITS);
     metrics_add_collector(collect, queue);
     return queue;
 }
@@ -79,7 +88,8 @@ void workqueue_free(struct workqueue *queue)
     map_clear(&queue->waiting, free);
     map_clear(&queue->working, free);
     map_done(&queue->again);
-    map_done(&queue->urgent);
+    fair_queue_done(&queue->urgent);
+    fair_queue_done(&queue->ordinary);
     pthread_cond_destroy(&queue->urged);
     schedule_done(&queue->delayed);
     pthread_cond_destroy(&queue->changed);
@@ -92,32 +102,45 @@ const char *workqueue_name(const struct workqueue *queue)
     return queue->name;
 }
 
-/* Returns the map's own copy of the key. */
-static const char *enter(const struct workqueue *queue, struct map *stage, const char *key)
+void workqueue_set_limits(struct workqueue *queue, struct fair_limits limits)
 {
-    *(int64_t *)map_ensure(stage, key, sizeof(int64_t)) = queue->now_ms();
-    return map_slot(stage, key)->key;
+    LOCK(&queue->lock);
+
+    queue->urgent.limits = limits;
+    queue->ordinary.limits = limits;
 }
 
-static void leave(const struct workqueue *queue, struct map *stage, const char *key,
-                  const struct metric *time_spent)
+/* A worker that takes a key calls this in turn, so that as many wake as there is work for. */
+static void wake_workers(struct workqueue *queue)
 {
-    OWNED(free) int64_t *since_ms = map_remove(stage, key);
+    bool any_urgent = fair_queue_can_take(&queue->urgent);
 
-    metric_observe_ms(time_spent, OF_QUEUE(queue), queue->now_ms() - *since_ms);
+    if (any_urgent)
+        pthread_cond_signal(&queue->urged);
+    if (any_urgent || fair_queue_can_take(&queue->ordinary))
+        pthread_cond_signal(&queue->changed);
 }
 
-static void add(struct workqueue *queue, const char *key)
+static void add(struct workqueue *queue, const char *key, struct fair_queue *lane)
 {
     if (map_has(&queue->working, key)) {
-        map_slot(&queue->again, key);
-    } else if (!map_has(&queue->waiting, key)) {
-        enter(queue, &queue->waiting, key);
-        metric_add(&adds, OF_QUEUE(queue), 1);
-        pthread_cond_signal(&queue->changed);
+        if (map_get(&queue->again, key) != &queue->urgent)
+            map_put(&queue->again, key, lane);
+        return;
     }
-    if (map_has(&queue->urgent, key))
-        pthread_cond_signal(&queue->urged);
+
+    struct entry *entry = map_ensure(&queue->waiting, key, sizeof *entry);
+    if (entry->lane == lane || entry->lane == &queue->urgent)
+        return;
+    if (entry->lane) {
+        fair_queue_withdraw(entry->lane, key);
+    } else {
+        entry->since_ms = queue->now_ms();
+        metric_add(&adds, OF_QUEUE(queue), 1);
+    }
+    entry->lane = lane;
+    fair_queue_add(lane, key, map_slot(&queue->waiting, key)->key);
+    wake_workers(queue);
 }
 
 static void add_those_due(struct workqueue *queue)
@@ -125,7 +148,7 @@ static void add_those_due(struct workqueue *queue)
     while (schedule_next_ms(&queue->delayed) <= queue->now_ms()) {
         OWNED(free) char *key = schedule_pop(&queue->delayed);
 
-        add(queue, key);
+        add(queue, key, &queue->ordinary);
     }
 }
 
@@ -141,15 +164,14 @@ void workqueue_add(struct workqueue *queue, const char *key)
 {
     LOCK(&queue->lock);
 
-    add(queue, key);
+    add(queue, key, &queue->ordinary);
 }
 
 void workqueue_add_urgent(struct workqueue *queue, const char *key)
 {
     LOCK(&queue->lock);
 
-    map_slot(&queue->urgent, key);
-    add(queue, key);
+    add(queue, key, &queue->urgent);
 }
 
 void workqueue_add_after(struct workqueue *queue, const char *key, int64_t delay_ms)
@@ -158,7 +180,7 @@ void workqueue_add_after(struct workqueue *queue, const char *key, int64_t delay
     int64_t due_ms = queue->now_ms() + delay_ms;
 
     if (delay_ms <= 0) {
-        add(queue, key);
+        add(queue, key, &queue->ordinary);
         return;
     }
     if (due_ms < schedule_next_ms(&queue->delayed))
@@ -166,21 +188,21 @@ void workqueue_add_after(struct workqueue *queue, const char *key, int64_t delay
     schedule_add(&queue->delayed, key, due_ms);
 }
 
-static const char *first_urgent(const struct workqueue *queue)
+/* Returns the queue's own copy of the key, or NULL if the lane has none that may start. */
+static const char *hand_out(struct workqueue *queue, struct fair_queue *lane)
 {
-    MAP_FOREACH (slot, &queue->urgent)
-        if (map_has(&queue->waiting, slot->key))
-            return slot->key;
-    return NULL;
-}
+    const char *waiting = fair_queue_take(lane);
 
-static const char *hand_out(struct workqueue *queue, const char *waiting)
-{
-    const char *key = enter(queue, &queue->working, waiting);
+    if (!waiting)
+        return NULL;
 
-    leave(queue, &queue->waiting, key, &queue_time);
-    map_remove(&queue->urgent, key);
-    return key;
+    struct map_slot *slot = map_slot(&queue->working, waiting);
+    struct entry *entry = slot->value = map_remove(&queue->waiting, slot->key);
+
+    metric_observe_ms(&queue_time, OF_QUEUE(queue), queue->now_ms() - entry->since_ms);
+    entry->since_ms = queue->now_ms();
+    wake_workers(queue);
+    return slot->key;
 }
 
 const char *workqueue_take(struct workqueue *queue)
@@ -189,8 +211,12 @@ const char *workqueue_take(struct workqueue *queue)
 
     for (; !queue->shut_down; wait_for_change(queue)) {
         add_those_due(queue);
-        if (queue->waiting.slots)
-            return hand_out(queue, text_or(first_urgent(queue), queue->waiting.slots->key));
+
+        const char *key = hand_out(queue, &queue->urgent);
+        if (!key)
+            key = hand_out(queue, &queue->ordinary);
+        if (key)
+            return key;
     }
     return NULL;
 }
@@ -199,9 +225,12 @@ const char *workqueue_take_urgent(struct workqueue *queue)
 {
     LOCK(&queue->lock);
 
-    for (; !queue->shut_down; pthread_cond_wait(&queue->urged, &queue->lock.mutex))
-        if (first_urgent(queue))
-            return hand_out(queue, first_urgent(queue));
+    for (; !queue->shut_down; pthread_cond_wait(&queue->urged, &queue->lock.mutex)) {
+        const char *key = hand_out(queue, &queue->urgent);
+
+        if (key)
+            return key;
+    }
     return NULL;
 }
 
@@ -209,12 +238,25 @@ void workqueue_finish(struct workqueue *queue, const char *key)
 {
     LOCK(&queue->lock);
     OWNED(free) char *copy = text_copy(key);
+    OWNED(free) struct entry *entry = map_remove(&queue->working, copy);
+    struct fair_queue *next_lane = map_remove(&queue->again, copy);
 
-    leave(queue, &queue->working, copy, &work_time);
-    if (map_has(&queue->again, copy)) {
-        map_remove(&queue->again, copy);
-        add(queue, copy);
-    }
+    metric_observe_ms(&work_time, OF_QUEUE(queue), queue->now_ms() - entry->since_ms);
+    fair_queue_finish(entry->lane, copy, entry->stalled);
+    if (next_lane)
+        add(queue, copy, next_lane);
+    wake_workers(queue);
+}
+
+void workqueue_note_stalled(struct workqueue *queue, const char *key)
+{
+    LOCK(&queue->lock);
+    struct entry *entry = map_get(&queue->working, key);
+
+    if (entry->stalled)
+        return;
+    entry->stalled = fair_queue_stall(entry->lane, key);
+    wake_workers(queue);
 }
 
 size_t workqueue_depth(struct workqueue *queue)

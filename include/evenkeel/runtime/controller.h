@@ -7,7 +7,10 @@
 struct controller;
 
 /* One pass for one key. It does what can be done now and never waits for the world. It may set
- * `come_back_ms`, a time on the steady clock. An error is logged and retried with a delay. */
+ * `come_back_ms`, a time on the steady clock. An error is logged and retried with a delay.
+ *
+ * The key is the thread's tenant meanwhile. A pass that waits for a request gives up its worker, so
+ * passes for different keys overlap even with one worker, and what they share needs a lock. */
 typedef struct error *(*reconciler)(void *context, const char *key, int64_t *come_back_ms);
 
 /* The queue stays the caller's. */
