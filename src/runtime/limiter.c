@@ -1,6 +1,7 @@
 #include "evenkeel/runtime/limiter.h"
 
 #include "evenkeel/base/clock.h"
+#include "evenkeel/base/thread.h"
 
 #define FIRST_DELAY_MS 5
 #define LONGEST_DELAY_MS (1000 * SECOND_MS)
@@ -14,16 +15,28 @@ static int64_t key_delay_ms(struct limiter *limiter, const char *key)
     return backoff_ms(FIRST_DELAY_MS, (*failures)++, LONGEST_DELAY_MS);
 }
 
-static int64_t shared_delay_ms(struct limiter *limiter, int64_t now_ms)
+static void drop_full_buckets(struct limiter *limiter, int64_t now_ms)
 {
-    limiter->bucket_full_at_ms = MAX(limiter->bucket_full_at_ms, now_ms) + TOKEN_MS;
-    return limiter->bucket_full_at_ms - now_ms - BURST * TOKEN_MS;
+    MAP_FOREACH (slot, &limiter->buckets)
+        if (*(const int64_t *)slot->value <= now_ms)
+            free(map_remove(&limiter->buckets, slot->key));
+}
+
+static int64_t shared_delay_ms(struct limiter *limiter, const char *key, int64_t now_ms)
+{
+    OWNED(free) char *namespace = tenant_namespace(key);
+
+    drop_full_buckets(limiter, now_ms);
+
+    int64_t *full_at_ms = map_ensure(&limiter->buckets, namespace, sizeof *full_at_ms);
+    *full_at_ms = MAX(*full_at_ms, now_ms) + TOKEN_MS * (int64_t)map_count(&limiter->buckets);
+    return *full_at_ms - now_ms - BURST * TOKEN_MS;
 }
 
 int64_t limiter_delay_ms(struct limiter *limiter, const char *key, int64_t now_ms)
 {
     int64_t own_ms = key_delay_ms(limiter, key);
-    int64_t shared_ms = shared_delay_ms(limiter, now_ms);
+    int64_t shared_ms = shared_delay_ms(limiter, key, now_ms);
 
     return MAX(own_ms, shared_ms);
 }
@@ -36,4 +49,5 @@ void limiter_forget(struct limiter *limiter, const char *key)
 void limiter_done(struct limiter *limiter)
 {
     map_clear(&limiter->failures, free);
+    map_clear(&limiter->buckets, free);
 }
