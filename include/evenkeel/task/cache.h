@@ -1,5 +1,7 @@
 /* Runs tasks in the background, and keeps each result for as long as a subscriber has use for it.
- * Those who ask under one key share one task. Thread-safe. */
+ * Those who ask under one key share one task. A task that has no subscriber left is cancelled, and
+ * nobody is told of that as a failure. Tasks count against the share of the tenant of the thread
+ * that orders or waits for them. Thread-safe. */
 #pragma once
 
 #include "evenkeel/task/message.h"
@@ -13,7 +15,7 @@ struct task_cache *task_cache_new(struct nats *nats,
                                   void (*wake)(void *context, const char *subscriber),
                                   void *context);
 
-/* Gives up the tasks under way. */
+/* Cancels the tasks under way. */
 void task_cache_free(struct task_cache *cache);
 
 struct task_claim {
