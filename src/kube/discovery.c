@@ -11,7 +11,7 @@
 #define TRUST_MISSING_MS 20
 
 /* A failure is believed for this many times as long as it took to get. That way an API that hangs
- * costs a worker a small share of its time. */
+ * delays only a small share of the passes that need it. */
 #define TRUST_FAILURE_FACTOR 10
 
 struct group_version {
