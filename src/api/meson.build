@@ -1,3 +1,6 @@
 sources = files(
+  'conditions.c',
+  'event.c',
+  'reason.c',
   'spec.c',
 )

@@ -1,14 +1,17 @@
 #include "evenkeel/api/spec.h"
 
-#include "evenkeel/base/clock.h"
+#include "evenkeel/base/duration.h"
 #include "evenkeel/base/hash.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/kube/finalizer.h"
 #include "evenkeel/payload/key.h"
 #include "evenkeel/payload/marks.h"
 
 #include <inttypes.h>
 
 const struct resource resource_stacks = {"evenkeel.dev/v1", "Stack", "stacks", true, true};
+const struct resource resource_stack_sets = {"evenkeel.dev/v1", "StackSet", "stacksets", true,
+                                             true};
 
 static cJSON *copy_without(const cJSON *object, const char *left_out)
 {
@@ -62,7 +65,7 @@ static void read_metadata(struct stack_spec *spec)
     spec->approved = object_annotation(spec->document, ANNOTATION_APPROVED);
     spec->reconcile_request = object_annotation(spec->document, ANNOTATION_RECONCILE);
     spec->refresh_request = object_annotation(spec->document, ANNOTATION_REFRESH);
-    spec->has_finalizer = owned_has_finalizer(spec->document);
+    spec->has_finalizer = object_has_finalizer(spec->document);
 }
 
 static void read_settings(struct stack_spec *spec)
@@ -128,7 +131,7 @@ void *trigger_new(const struct resource *resource, const cJSON *object)
                     text_or(object_annotation(object, ANNOTATION_REFRESH), "-"));
 
     (void)resource;
-    *trigger = (struct trigger){hash_of_text(text), owned_has_finalizer(object)};
+    *trigger = (struct trigger){hash_of_text(text), object_has_finalizer(object)};
     return trigger;
 }
 

@@ -8,35 +8,38 @@
 
 #define HOW_TO_ORPHAN "to leave what remains, set spec.deletionPolicy to Orphan"
 
-static struct statement readiness_in_deletion(const struct plan *plan)
+static struct condition readiness_in_deletion(const struct plan *plan)
 {
     if (!plan->removal.reason)
-        return say(false, "Deleting", "%zu objects are left to remove", plan->removals_left);
-    return say(false, plan->removal.reason, "%s; " HOW_TO_ORPHAN, plan->removal.message);
+        return condition_new(false, REASON_DELETING, "%zu objects are left to remove",
+                             plan->removals_left);
+    return condition_new(false, plan->removal.reason, "%s; " HOW_TO_ORPHAN, plan->removal.message);
 }
 
 /* What keeps the desired revision from starting, or from starting again. */
-static struct statement why_not_started(const struct model *model)
+static struct condition why_not_started(const struct model *model)
 {
     const struct history_entry *newest = history_newest(&model->ledger->history);
     const struct revision *desired = model->desired;
 
     if (model->preflight.refusal)
-        return say(false, "PreflightFailed", "%s was refused: %s", desired->version,
-                   model->preflight.refusal);
+        return condition_new(false, REASON_PREFLIGHT_FAILED, "%s was refused: %s", desired->version,
+                             model->preflight.refusal);
     if (transition_awaits_approval(model))
-        return say(false, "AwaitingApproval",
-                   "%s awaits approval: annotate the Stack " ANNOTATION_APPROVED "=%s",
-                   desired->version, desired->digest.text);
+        return condition_new(false, REASON_AWAITING_APPROVAL,
+                             "%s awaits approval: annotate the Stack " ANNOTATION_APPROVED "=%s",
+                             desired->version, desired->digest.text);
     if (newest && text_equal(newest->digest.text, desired->digest.text))
-        return say(false, "RolledBack", "%s rolled back: %s", newest->version,
-                   text_or(newest->message, "it failed"));
+        return condition_new(false, REASON_ROLLED_BACK, "%s rolled back: %s", newest->version,
+                             text_or(newest->message, "it failed"));
     if (model->spec->suspend)
-        return say(false, "Suspended", "%s waits until the Stack is resumed", desired->version);
-    return say(false, "Preflight", "%s is being tried as a dry run", desired->version);
+        return condition_new(false, REASON_SUSPENDED, "%s waits until the Stack is resumed",
+                             desired->version);
+    return condition_new(false, REASON_PREFLIGHT, "%s is being tried as a dry run",
+                         desired->version);
 }
 
-static struct statement readiness_of_actions(const struct model *model, const struct plan *plan)
+static struct condition readiness_of_actions(const struct model *model, const struct plan *plan)
 {
     const struct history_entry *newest = history_newest(&model->ledger->history);
     const char *name = NULL;
@@ -45,52 +48,56 @@ static struct statement readiness_of_actions(const struct model *model, const st
 
     if (trouble && model->ledger->failed_ms != 0 && newest->state == HISTORY_PARTIAL &&
         !trouble->failed && model_completed(model))
-        return say(false, "Failed", "%s failed: %s", newest->version, text_or(newest->message, ""));
+        return condition_new(false, REASON_FAILED, "%s failed: %s", newest->version,
+                             text_or(newest->message, ""));
     if (trouble)
-        return say(false, trouble->reason, "action %s: %s%s", name, trouble->message, suspended);
+        return condition_new(false, trouble->reason, "action %s: %s%s", name, trouble->message,
+                             suspended);
     if (newest->state == HISTORY_PARTIAL)
-        return say(false, "Suspended", "%s completes when the Stack is resumed", newest->version);
-    if (text_equal(plan->removal.reason, "DeleteFailed"))
-        return say(true, "Ready", "%s is in place, but cannot prune %s", plan->revision->version,
-                   plan->removal.message);
+        return condition_new(false, REASON_SUSPENDED, "%s completes when the Stack is resumed",
+                             newest->version);
+    if (plan->removal.reason == REASON_DELETE_FAILED)
+        return condition_new(true, REASON_READY, "%s is in place, but cannot prune %s",
+                             plan->revision->version, plan->removal.message);
     if (plan->differing.count > 0)
-        return say(true, "Ready", "%s is healthy, but has drifted: see status.drift",
-                   plan->revision->version);
-    return say(true, "Ready", "%s is in place%s", plan->revision->version, suspended);
+        return condition_new(true, REASON_READY, "%s is healthy, but has drifted: see status.drift",
+                             plan->revision->version);
+    return condition_new(true, REASON_READY, "%s is in place%s", plan->revision->version,
+                         suspended);
 }
 
-static struct statement readiness(const struct model *model, const struct plan *plan)
+static struct condition readiness(const struct model *model, const struct plan *plan)
 {
     const struct history_entry *newest = history_newest(&model->ledger->history);
 
     if (model->spec->deleting)
         return readiness_in_deletion(plan);
     if (history_completed(&model->ledger->history) && !model_completed(model))
-        return say(false, "StateLost",
-                   "the stored revision %s is lost, so nothing is maintained%s%s",
-                   history_completed(&model->ledger->history)->version,
-                   model->desired ? "" : ", and there is no other: ",
-                   text_or(model->unresolved.message, ""));
+        return condition_new(false, REASON_STATE_LOST,
+                             "the stored revision %s is lost, so nothing is maintained%s%s",
+                             history_completed(&model->ledger->history)->version,
+                             model->desired ? "" : ", and there is no other: ",
+                             text_or(model->unresolved.message, ""));
     if (!model->desired)
-        return say(false, model->unresolved.reason, "%s", model->unresolved.message);
+        return condition_new(false, model->unresolved.reason, "%s", model->unresolved.message);
 
     bool desires_newest = newest && text_equal(newest->digest.text, model->desired->digest.text);
     if (newest && newest->state == HISTORY_ROLLING_BACK &&
         (desires_newest || transition_has_arrived(model)))
-        return say(false, "RollingBack", "%s is rolling back: %s", newest->version,
-                   text_or(newest->message, "it failed"));
+        return condition_new(false, REASON_ROLLING_BACK, "%s is rolling back: %s", newest->version,
+                             text_or(newest->message, "it failed"));
     if (plan->revision != model->desired ||
         (!transition_has_arrived(model) && !model_partial(model)))
         return why_not_started(model);
     return readiness_of_actions(model, plan);
 }
 
-static struct statement availability(struct model *model)
+static struct condition availability(struct model *model)
 {
     const struct revision *completed = model_completed(model);
 
     if (!completed)
-        return say(false, "NothingCompleted", "no revision has completed yet");
+        return condition_new(false, REASON_NOTHING_COMPLETED, "no revision has completed yet");
     LIST_FOREACH (struct item, item, &completed->items) {
         if (!kind_is(item->rules, KIND_HAS_PODS) || kind_is(item->rules, KIND_RUN_ONCE) ||
             !completed->actions.at[item->action].wait)
@@ -100,38 +107,40 @@ static struct statement availability(struct model *model)
         if (!live || !live->serving) {
             OWNED(free) char *label = model_label(model, item->key);
 
-            return say(false, "NotServing", "%s has no Pod available", label);
+            return condition_new(false, REASON_NOT_SERVING, "%s has no Pod available", label);
         }
     }
-    return say(true, "Serving", "the workloads are serving");
+    return condition_new(true, REASON_SERVING, "the workloads are serving");
 }
 
-static struct statement progress(const struct model *model)
+static struct condition progress(const struct model *model)
 {
     struct history *history = &model->ledger->history;
     const struct history_entry *newest = history_newest(history);
 
     if (history_mode(history) == MODE_INITIALIZING)
-        return say(true, "Initializing", "installing %s",
-                   newest ? newest->version : "has not begun");
+        return condition_new(true, REASON_INITIALIZING, "installing %s",
+                             newest ? newest->version : "has not begun");
     if (newest->state == HISTORY_PARTIAL)
-        return say(true, "Updating", "updating to %s", newest->version);
+        return condition_new(true, REASON_UPDATING, "updating to %s", newest->version);
     if (newest->state == HISTORY_ROLLING_BACK)
-        return say(true, "RollingBack", "rolling back to %s", history_completed(history)->version);
-    return say(false, "Reconciling", "maintaining %s", history_completed(history)->version);
+        return condition_new(true, REASON_ROLLING_BACK, "rolling back to %s",
+                             history_completed(history)->version);
+    return condition_new(false, REASON_RECONCILING, "maintaining %s",
+                         history_completed(history)->version);
 }
 
-static struct statement stall(const struct model *model)
+static struct condition stall(const struct model *model)
 {
-    if (!model->desired && text_equal(model->unresolved.reason, "InvalidSpec"))
-        return say(true, "InvalidSpec", "%s", model->unresolved.message);
+    if (!model->desired && model->unresolved.reason == REASON_INVALID_SPEC)
+        return condition_new(true, REASON_INVALID_SPEC, "%s", model->unresolved.message);
     if (model->desired && transition_is_exhausted(model))
-        return say(true, "MaxAttemptsReached",
-                   "%s has failed %" PRId64
-                   " times: change it, or set the annotation " ANNOTATION_RECONCILE
-                   " to a new value",
-                   model->desired->version, model->ledger->failures);
-    return say(false, "NotStalled", "%s", "");
+        return condition_new(true, REASON_MAX_ATTEMPTS_REACHED,
+                             "%s has failed %" PRId64
+                             " times: change it, or set the annotation " ANNOTATION_RECONCILE
+                             " to a new value",
+                             model->desired->version, model->ledger->failures);
+    return condition_new(false, REASON_NOT_STALLED, "%s", "");
 }
 
 static struct conditions start(const struct model *model, const cJSON *previous)
@@ -151,9 +160,10 @@ cJSON *conditions_build(struct model *model, const struct plan *plan, const cJSO
     return conditions.array;
 }
 
-static struct statement blocked(const struct model *model, const char *reason, const char *message)
+static struct condition blocked(const struct model *model, enum reason reason, const char *message)
 {
-    return say(false, reason, "%s%s", message, model->spec->deleting ? "; " HOW_TO_ORPHAN : "");
+    return condition_new(false, reason, "%s%s", message,
+                         model->spec->deleting ? "; " HOW_TO_ORPHAN : "");
 }
 
 static cJSON *with_the_rest_as_before(const struct conditions *conditions)
@@ -166,7 +176,7 @@ static cJSON *with_the_rest_as_before(const struct conditions *conditions)
     return conditions->array;
 }
 
-cJSON *conditions_blocked(const struct model *model, const char *reason, const char *message,
+cJSON *conditions_blocked(const struct model *model, enum reason reason, const char *message,
                           const cJSON *previous)
 {
     struct conditions conditions = start(model, previous);
@@ -181,7 +191,7 @@ cJSON *conditions_cut_off(const struct model *model, const struct obstacle *obst
     struct conditions conditions = start(model, previous);
 
     for (const char *const *type = CHOICES("Ready", "Available"); *type; type++) {
-        struct statement unknown = blocked(model, obstacle->reason, obstacle->message);
+        struct condition unknown = blocked(model, obstacle->reason, obstacle->message);
 
         unknown.status = "Unknown";
         conditions_add(&conditions, *type, unknown);

@@ -19,7 +19,7 @@ void model_done(struct model *model)
     free(model->preflight.refusal);
     polls_done(&model->polls);
     cJSON_Delete(model->last_repair);
-    list_clear(&model->notices, notice_free);
+    events_clear(&model->events);
     *model = (struct model){0};
 }
 
@@ -36,7 +36,7 @@ const struct revision *model_keep_revision(struct model *model, struct revision 
 void model_desire(struct model *model, const struct revision *revision)
 {
     model->desired = revision;
-    obstacle_set(&model->unresolved, NULL, NULL);
+    obstacle_set(&model->unresolved, REASON_NONE, NULL);
 }
 
 const struct revision *model_revision(const struct model *model, const char *digest)
@@ -81,7 +81,7 @@ void model_needed_revisions(const struct model *model, struct map *digests)
 
 bool model_is_resolving(const struct model *model)
 {
-    return !model->desired && text_equal(model->unresolved.reason, REASON_RESOLVING);
+    return !model->desired && model->unresolved.reason == REASON_RESOLVING;
 }
 
 bool model_only_maintains(const struct model *model)
@@ -132,28 +132,7 @@ char *model_label(const struct model *model, const char *key)
     return key_label(key, model->spec->target_namespace);
 }
 
-struct notice *model_notice(struct model *model, enum event_type type, const char *reason,
-                            const char *format, ...)
-{
-    struct notice *notice = xmalloc(sizeof *notice);
-    va_list arguments;
-
-    va_start(arguments, format);
-    *notice = (struct notice){type, reason, .message = text_vformat(format, arguments)};
-    va_end(arguments);
-    list_add(&model->notices, notice);
-    return notice;
-}
-
-void notice_free(void *pointer)
-{
-    struct notice *notice = pointer;
-
-    free(notice->message);
-    free(notice);
-}
-
-void obstacle_set(struct obstacle *obstacle, const char *reason, char *message)
+void obstacle_set(struct obstacle *obstacle, enum reason reason, char *message)
 {
     obstacle->reason = reason;
     text_replace(&obstacle->message, message);

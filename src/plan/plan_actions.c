@@ -1,7 +1,7 @@
 /* The actions of a revision, in the order of their needs, and their objects in waves. */
 #include "evenkeel/plan/planner.h"
 
-#include "evenkeel/base/clock.h"
+#include "evenkeel/base/duration.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
 
@@ -84,8 +84,8 @@ static struct finding plan_forward(struct planner *planner, const struct item *i
     } else {
         plan_standing(planner, item->key, INTENT_KEEP);
     }
-    return (struct finding){VERDICT_UNREACHED, "Applying", "not applied yet", .holds_wave = true,
-                            .goal = goal};
+    return (struct finding){VERDICT_UNREACHED, REASON_APPLYING, "not applied yet",
+                            .holds_wave = true, .goal = goal};
 }
 
 struct tally {
@@ -180,7 +180,7 @@ static struct action_result result_of(const struct planner *planner, const struc
     if (verdict == VERDICT_HEALTHY)
         return (struct action_result){
             .status = TRUTH_TRUE,
-            .reason = action->wait ? "Healthy" : "Applied",
+            .reason = action->wait ? REASON_HEALTHY : REASON_APPLIED,
             .message = describe_success(action, tally->objects),
         };
     return (struct action_result){
@@ -215,7 +215,7 @@ static void apply_timeout(struct planner *planner, size_t index, const struct ta
         !has_last_word(planner, &tally->worst.goal, watch->expired_ms))
         return;
     result->status = TRUTH_FALSE;
-    result->reason = "TimedOut";
+    result->reason = REASON_TIMED_OUT;
     result->failed = true;
     text_replace(&result->message, text_format("%s (timed out after %s)", result->message,
                                                duration_text(timeout_ms).text));
@@ -240,7 +240,7 @@ static void plan_action(struct planner *planner, size_t index)
     struct tally tally = plan_waves(planner, index, !need && !halted);
 
     if (need)
-        plan->results[index] = (struct action_result){TRUTH_UNKNOWN, "PrerequisiteNotReady",
+        plan->results[index] = (struct action_result){TRUTH_UNKNOWN, REASON_PREREQUISITE_NOT_READY,
                                                       .message = text_format("needs %s", need)};
     else
         plan->results[index] = result_of(planner, action, &tally);

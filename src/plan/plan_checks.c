@@ -47,7 +47,8 @@ static struct action_result trouble_of(const struct model *model, const cJSON *c
 
     return (struct action_result){
         .status = poll->result.status,
-        .reason = is_false ? "CheckFailed" : (poll->result.message ? "CheckUnknown" : "Checking"),
+        .reason = is_false ? REASON_CHECK_FAILED
+                           : (poll->result.message ? REASON_CHECK_UNKNOWN : REASON_CHECKING),
         .message =
             text_format("check %s: %s%s%s", label, text_or(poll->result.message, "no result yet"),
                         of_pods ? ": " : "", text_or(of_pods, "")),

@@ -1,7 +1,7 @@
 /* What an applied object's health means for its action. */
 #include "evenkeel/plan/planner.h"
 
-#include "evenkeel/base/clock.h"
+#include "evenkeel/base/duration.h"
 #include "evenkeel/base/text.h"
 
 /* A verdict of failure may linger from the generation before. */
@@ -88,7 +88,7 @@ struct finding plan_health(struct planner *planner, const struct goal *goal,
         return FOUND_HEALTHY;
     }
     if (seen->health == HEALTH_PRESUMED && changed_within(planner, goal, SILENCE_PATIENCE_MS))
-        return (struct finding){VERDICT_UNHEALTHY, "NotHealthy",
+        return (struct finding){VERDICT_UNHEALTHY, REASON_NOT_HEALTHY,
                                 .detail = "its controller has not reported on it yet"};
     if (seen->health <= HEALTH_PRESUMED) {
         forget_inspection(object);
@@ -99,9 +99,9 @@ struct finding plan_health(struct planner *planner, const struct goal *goal,
     if (object->excused)
         return FOUND_HEALTHY;
     if (has_failed_for_good(planner, goal, seen))
-        return (struct finding){VERDICT_FAILED, "Failed", seen->health_message,
+        return (struct finding){VERDICT_FAILED, REASON_FAILED, seen->health_message,
                                 .detail_suffix = object->trouble};
-    return (struct finding){VERDICT_UNHEALTHY, "NotHealthy",
+    return (struct finding){VERDICT_UNHEALTHY, REASON_NOT_HEALTHY,
                             text_or(object->trouble, seen->health_message),
                             .holds_wave = is_schema};
 }

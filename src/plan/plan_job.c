@@ -70,7 +70,7 @@ static struct finding replace(struct planner *planner, const struct goal *goal)
     if (old->finished || idle)
         return plan_write(planner, VERB_DELETE, goal);
     plan_health(planner, goal, old);
-    return (struct finding){VERDICT_UNHEALTHY, "NotHealthy",
+    return (struct finding){VERDICT_UNHEALTHY, REASON_NOT_HEALTHY,
                             .detail = "an earlier Job of this name is still running"};
 }
 

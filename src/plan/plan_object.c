@@ -1,7 +1,7 @@
 /* What one wanted object needs: to be created, adopted, changed, repaired or left alone. */
 #include "evenkeel/plan/planner.h"
 
-#include "evenkeel/base/clock.h"
+#include "evenkeel/base/duration.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/key.h"
@@ -25,7 +25,7 @@ static bool is_change(const struct goal *goal)
 
 struct finding finding_pending(const struct goal *goal, const char *detail)
 {
-    const char *reason = goal->intent == INTENT_KEEP ? "Missing" : "Applying";
+    enum reason reason = goal->intent == INTENT_KEEP ? REASON_MISSING : REASON_APPLYING;
 
     return (struct finding){VERDICT_PENDING, reason, detail, .holds_wave = true};
 }
@@ -50,14 +50,15 @@ static struct finding under_way(struct planner *planner, const struct goal *goal
 
     const struct error *error = retry->error;
     if (api_is_unreachable(error))
-        return (struct finding){VERDICT_UNKNOWN, "Unreachable", error->message, .holds_wave = true};
+        return (struct finding){VERDICT_UNKNOWN, REASON_UNREACHABLE, error->message,
+                                .holds_wave = true};
     if (!api_is_refusal(error))
-        return (struct finding){VERDICT_ERRING, "ApplyFailed", .detail = error->message};
+        return (struct finding){VERDICT_ERRING, REASON_APPLY_FAILED, .detail = error->message};
 
     bool final = retry->last_ms - retry->since_ms >= REFUSAL_PATIENCE_MS;
     return (struct finding){
         .verdict = final ? VERDICT_FAILED : VERDICT_ERRING,
-        .reason = api_lacks_right(error) ? "Forbidden" : "ApplyFailed",
+        .reason = api_lacks_right(error) ? REASON_FORBIDDEN : REASON_APPLY_FAILED,
         .detail = error->message,
         .holds_wave = planner->completed != NULL, /* an update is cautious, an install fast */
         .cites_place = !api_is_forbidden(error),
@@ -152,7 +153,7 @@ static struct finding plan_not_ours(struct planner *planner, const struct goal *
     if (claim == CLAIM_REFUSED) {
         planner_keep_looking(planner, goal);
         text_replace(&object->trouble, claim_refusal(planner->model, object->live));
-        return (struct finding){VERDICT_FAILED, "NotOwned", .detail = object->trouble};
+        return (struct finding){VERDICT_FAILED, REASON_NOT_OWNED, .detail = object->trouble};
     }
     if (only_reports(planner, goal) && goal->intent == INTENT_KEEP) {
         planner_keep_looking(planner, goal);
@@ -230,8 +231,8 @@ static struct finding plan_unserved(const struct goal *goal)
 
     if (definition && definition->action == goal->item->action)
         return finding_pending(goal, "its CustomResourceDefinition is not established yet");
-    return (struct finding){VERDICT_ERRING, "UnknownKind", goal->object->kind->problem->message,
-                            .cites_place = true};
+    return (struct finding){VERDICT_ERRING, REASON_UNKNOWN_KIND,
+                            goal->object->kind->problem->message, .cites_place = true};
 }
 
 static struct finding plan_held(struct planner *planner, const struct goal *goal)
@@ -261,7 +262,7 @@ static struct finding plan_seen(struct planner *planner, const struct goal *goal
         return look_up(planner, goal);
     if (object->live && object->live->terminating && !(is_job && object->live->finished)) {
         planner_keep_looking(planner, goal);
-        return (struct finding){VERDICT_UNHEALTHY, "Terminating",
+        return (struct finding){VERDICT_UNHEALTHY, REASON_TERMINATING,
                                 .detail = "it is being deleted, and will be created again"};
     }
     if (claim != CLAIM_OURS)
@@ -285,8 +286,8 @@ static struct finding plan_by_watch_state(struct planner *planner, const struct 
                                                   job_run_of(goal->revision, goal->item));
 
     if (goal->item->repeated)
-        return (struct finding){VERDICT_FAILED, "InvalidPayload", "it is in the payload twice",
-                                .cites_place = true};
+        return (struct finding){VERDICT_FAILED, REASON_INVALID_PAYLOAD,
+                                "it is in the payload twice", .cites_place = true};
     if (is_job && (has_run || goal->intent != INTENT_ROLL_OUT) && goal->object->live &&
         goal->object->live->held)
         list_add(&planner->plan->held, (void *)goal->object->key);
@@ -295,19 +296,21 @@ static struct finding plan_by_watch_state(struct planner *planner, const struct 
     if (kind->watch_state == WATCH_KIND_NOT_SERVED)
         return plan_unserved(goal);
     if (kind->watch_state == WATCH_DISCOVERY_FAILED)
-        return (struct finding){VERDICT_UNKNOWN, "Unobserved", .detail = kind->problem->message};
+        return (struct finding){VERDICT_UNKNOWN, REASON_UNOBSERVED,
+                                .detail = kind->problem->message};
 
     /* Creating can start before the watch has, as it never overwrites. A Job might end unseen. */
     if (kind->watch_state == WATCH_LISTING && !goal->object->live &&
         (goal->entry || is_job || goal->intent != INTENT_ROLL_OUT)) {
         planner->plan->listing = true;
-        return (struct finding){VERDICT_UNKNOWN, "Unobserved", "its watch is starting",
+        return (struct finding){VERDICT_UNKNOWN, REASON_UNOBSERVED, "its watch is starting",
                                 .holds_wave = true};
     }
 
     struct finding finding = plan_seen(planner, goal);
     if (kind->watch_state == WATCH_FAILED && finding.verdict == VERDICT_HEALTHY)
-        return (struct finding){VERDICT_UNKNOWN, "Unobserved", .detail = kind->problem->message};
+        return (struct finding){VERDICT_UNKNOWN, REASON_UNOBSERVED,
+                                .detail = kind->problem->message};
     return finding;
 }
 

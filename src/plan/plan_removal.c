@@ -110,12 +110,12 @@ static void judge(struct planner *planner, const struct revision *wanted, struct
     }
 }
 
-static void note_wait(struct planner *planner, const struct tracked *object, const char *reason,
+static void note_wait(struct planner *planner, const struct tracked *object, enum reason reason,
                       const char *detail)
 {
     struct plan *plan = planner->plan;
-    bool outranks = !plan->removal.reason || (text_equal(reason, "DeleteFailed") &&
-                                              !text_equal(plan->removal.reason, reason));
+    bool outranks =
+        !plan->removal.reason || (reason == REASON_DELETE_FAILED && plan->removal.reason != reason);
 
     if (outranks) {
         OWNED(free) char *label = model_label(planner->model, object->key);
@@ -131,7 +131,7 @@ static bool is_ready(struct planner *planner, const struct goal *goal)
 
     if (object->retry && object->retry->manifest_hash == 0 &&
         !api_is_conflict(object->retry->error))
-        note_wait(planner, object, "DeleteFailed", object->retry->error->message);
+        note_wait(planner, object, REASON_DELETE_FAILED, object->retry->error->message);
     if (planner_backs_off(planner, object, 0))
         return false;
     if (object->live && !object->needs_look_up)
@@ -145,7 +145,7 @@ static void learn(struct planner *planner, const struct goal *goal)
     const struct kind_view *kind = goal->object->kind;
 
     if (kind->watch_state == WATCH_DISCOVERY_FAILED)
-        note_wait(planner, goal->object, "DeleteFailed", kind->problem->message);
+        note_wait(planner, goal->object, REASON_DELETE_FAILED, kind->problem->message);
     else if (kind->watch_state == WATCH_LISTING && !planner->model->spec->deleting)
         planner->plan->listing = true;
     else
@@ -188,7 +188,7 @@ static void delete_in_turn(struct planner *planner, const struct removals *remov
     if (!is_ready(planner, goal))
         return;
     if (goal->object->live->terminating) {
-        note_wait(planner, goal->object, "Deleting", "waiting for its finalizers");
+        note_wait(planner, goal->object, REASON_DELETING, "waiting for its finalizers");
         planner_keep_looking(planner, goal);
     } else if (removal->rank == RANK_OWN_ROLE) {
         delete_own_role(planner, removals, goal);
@@ -227,8 +227,8 @@ static bool gives_up_on(struct planner *planner, const struct removal *removal, 
         return false;
 
     OWNED(free) char *label = model_label(model, object->key);
-    model_notice(model, EVENT_WARNING, "LeftBehind", "%s is left as it is: %s", label,
-                 object->retry->error->message);
+    events_add(&model->events, REASON_LEFT_BEHIND, "%s is left as it is: %s", label,
+               object->retry->error->message);
     return true;
 }
 

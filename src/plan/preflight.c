@@ -3,7 +3,7 @@
 #include "evenkeel/plan/planner.h"
 #include "evenkeel/plan/transition.h"
 
-#include "evenkeel/base/clock.h"
+#include "evenkeel/base/duration.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/plan/prune.h"
@@ -153,8 +153,8 @@ static void conclude(struct planner *planner)
     preflight->ended_wall_ms = model->wall_ms;
     preflight->epoch = model->epoch;
     if (preflight->refusal)
-        model_notice(model, EVENT_WARNING, "PreflightFailed", "%s was refused: %s",
-                     model->desired->version, preflight->refusal);
+        events_add(&model->events, REASON_PREFLIGHT_FAILED, "%s was refused: %s",
+                   model->desired->version, preflight->refusal);
 }
 
 int64_t preflight_retry_ms(const struct model *model)

@@ -1,7 +1,7 @@
 /* What the outcome of a step teaches the model and the ledger. */
 #include "evenkeel/plan/planner.h"
 
-#include "evenkeel/base/clock.h"
+#include "evenkeel/base/duration.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
 
@@ -101,15 +101,15 @@ static void record_repair(struct model *model, struct tracked *object)
     object->repair_streak++;
     object->repaired_ms = model->now_ms;
 
-    struct notice *notice =
-        model_notice(model, EVENT_NORMAL, "Repaired", "%s was %s%s%s, and has been repaired", label,
-                     what, *writer ? " by " : "", writer);
-    notice->took_ms = object->drifted_ms == 0 ? 0 : model->now_ms - object->drifted_ms;
+    struct event *event =
+        events_add(&model->events, REASON_REPAIRED, "%s was %s%s%s, and has been repaired", label,
+                   what, *writer ? " by " : "", writer);
+    event->duration_ms = object->drifted_ms == 0 ? 0 : model->now_ms - object->drifted_ms;
     if (object->live && object->repair_streak >= CONTESTED_AFTER_REPAIRS)
-        model_notice(model, EVENT_WARNING, "Contested",
-                     "%s keeps being changed back by %s, so its repairs slow down; drift.ignore "
-                     "would leave the field to it",
-                     label, text_or(writer, "another field manager"));
+        events_add(&model->events, REASON_CONTESTED,
+                   "%s keeps being changed back by %s, so its repairs slow down; drift.ignore "
+                   "would leave the field to it",
+                   label, text_or(writer, "another field manager"));
 }
 
 static void record_in_ledger(struct model *model, const struct step *step)
@@ -176,8 +176,8 @@ static void record_report(struct model *model, const struct step *step,
     if (outcome->changed && !object->differs) {
         OWNED(free) char *label = model_label(model, object->key);
 
-        model_notice(model, EVENT_WARNING, "Drifted", "%s differs from its manifest%s%s", label,
-                     *object->live->writer ? ", changed by " : "", object->live->writer);
+        events_add(&model->events, REASON_DRIFTED, "%s differs from its manifest%s%s", label,
+                   *object->live->writer ? ", changed by " : "", object->live->writer);
     }
     object->differs = outcome->changed;
     remember_sync(model, step, object->live->fingerprint);
@@ -193,7 +193,7 @@ static void record_adoption(struct model *model, const struct step *step)
             ledger_intern(model->ledger, step->revision->digest.text);
     step->object->applied_hash = 0;
     text_replace(&step->object->trouble, NULL); /* it may still say whose the object was */
-    model_notice(model, EVENT_NORMAL, "Adopted", "%s was adopted", label);
+    events_add(&model->events, REASON_ADOPTED, "%s was adopted", label);
 }
 
 static void record_removal(struct model *model, const struct step *step,
@@ -205,12 +205,11 @@ static void record_removal(struct model *model, const struct step *step,
     object->applied_hash = 0;
     object->replace_for = 0;
     if (step->verb == VERB_RELEASE)
-        model_notice(model, EVENT_NORMAL, "Released", "%s is kept, and is no longer managed",
-                     label);
+        events_add(&model->events, REASON_RELEASED, "%s is kept, and is no longer managed", label);
     else if (step->purpose != PURPOSE_REMOVE)
-        model_notice(model, EVENT_NORMAL, "Replacing", "%s is deleted, to be created anew", label);
+        events_add(&model->events, REASON_REPLACING, "%s is deleted, to be created anew", label);
     else if (!model->spec->deleting)
-        model_notice(model, EVENT_NORMAL, "Pruned", "%s is deleted", label);
+        events_add(&model->events, REASON_PRUNED, "%s is deleted", label);
     if (step->purpose == PURPOSE_REMOVE && (outcome->gone || step->verb != VERB_DELETE))
         ledger_forget(model->ledger, object->key);
 }

@@ -41,7 +41,7 @@ static void add_actions(cJSON *status, const struct plan *plan)
 
         json_set_string(action, "name", plan->revision->actions.at[i].name);
         json_set_string(action, "status", truth_names[result->status]);
-        json_set_string(action, "reason", result->reason);
+        json_set_string(action, "reason", reason_name(result->reason));
         json_set_string(action, "message", message);
         ready += result->status == TRUTH_TRUE;
     }
@@ -180,7 +180,7 @@ cJSON *status_build(struct model *model, const struct plan *plan, const cJSON *p
     return status;
 }
 
-cJSON *status_blocked(const struct model *model, const char *reason, const char *message,
+cJSON *status_blocked(const struct model *model, enum reason reason, const char *message,
                       const cJSON *previous)
 {
     cJSON *status = copy_as_it_stands(model, previous);
@@ -203,7 +203,7 @@ cJSON *status_cut_off(const struct model *model, const struct obstacle *obstacle
     }
     cJSON_ArrayForEach (action, json_member(status, "actions")) {
         json_set_string(action, "status", truth_names[TRUTH_UNKNOWN]);
-        json_set_string(action, "reason", obstacle->reason);
+        json_set_string(action, "reason", reason_name(obstacle->reason));
         json_set_string(action, "message", "its cluster cannot be asked");
         json_set_string(status, "actionsReady", fraction);
     }

@@ -85,9 +85,9 @@ static void start_afresh(struct model *model)
 {
     struct ledger *ledger = model->ledger;
 
-    model_notice(model, EVENT_WARNING, "StateLost",
-                 "the stored revision %s is lost: installing afresh, and pruning nothing",
-                 history_completed(&ledger->history)->version);
+    events_add(&model->events, REASON_STATE_LOST,
+               "the stored revision %s is lost: installing afresh, and pruning nothing",
+               history_completed(&ledger->history)->version);
     history_done(&ledger->history);
     MAP_FOREACH (slot, &ledger->inventory)
         ledger_edit(ledger, slot->key)->spared = true;
@@ -161,8 +161,8 @@ static void begin_attempt(struct model *model, const struct revision *revision)
     model_reset_stopwatches(model);
     MAP_FOREACH (slot, &model->objects)
         tracked_clear_retry(slot->value);
-    model_notice(model, EVENT_NORMAL, installing ? "Installing" : "Updating", "%s %s",
-                 installing ? "Installing" : "Updating to", revision->version);
+    events_add(&model->events, installing ? REASON_INSTALLING : REASON_UPDATING, "%s %s",
+               installing ? "Installing" : "Updating to", revision->version);
 }
 
 static bool retry_is_due(struct planner *planner)
@@ -255,7 +255,7 @@ static void complete(struct model *model, const struct revision *revision)
     ledger_keep_revision(ledger, revision->digest.text)->completed_in = ledger->attempt;
     ledger_drop_old_revisions(ledger, model->spec->pinned_digest);
     model_reset_stopwatches(model);
-    model_notice(model, EVENT_NORMAL, "Completed", "%s is complete", revision->version);
+    events_add(&model->events, REASON_COMPLETED, "%s is complete", revision->version);
 }
 
 static void begin_rollback(struct model *model)
@@ -275,8 +275,8 @@ static void begin_rollback(struct model *model)
         entry->job_void |= entry->job_run != 0 && entry->changed_by;
     }
     model_reset_stopwatches(model);
-    model_notice(model, EVENT_WARNING, "RollingBack", "Rolling %s back to %s",
-                 history_newest(&ledger->history)->version, model_completed(model)->version);
+    events_add(&model->events, REASON_ROLLING_BACK, "Rolling %s back to %s",
+               history_newest(&ledger->history)->version, model_completed(model)->version);
 }
 
 static void fail_attempt(struct model *model, const char *message)
@@ -288,7 +288,7 @@ static void fail_attempt(struct model *model, const char *message)
     ledger->failures++;
     ledger->failed_ms = model->wall_ms;
     ledger->dirty = true;
-    model_notice(model, EVENT_WARNING, "Failed", "%s failed: %s", newest->version, message);
+    events_add(&model->events, REASON_FAILED, "%s failed: %s", newest->version, message);
 }
 
 static bool conclude_attempt(struct planner *planner)
@@ -338,8 +338,8 @@ static bool conclude_rollback(struct planner *planner)
     model->ledger->failed_ms = model->wall_ms;
     model->ledger->dirty = true;
     model_reset_stopwatches(model);
-    model_notice(model, EVENT_WARNING, "RolledBack", "%s rolled back: %s", newest->version,
-                 text_or(newest->message, "it failed"));
+    events_add(&model->events, REASON_ROLLED_BACK, "%s rolled back: %s", newest->version,
+               text_or(newest->message, "it failed"));
     return true;
 }
 

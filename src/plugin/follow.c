@@ -1,11 +1,11 @@
 /* wait and reconcile: follow a change until it has an outcome. */
 #include "evenkeel/plugin/session.h"
 
+#include "evenkeel/api/spec.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/map.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
-#include "evenkeel/plan/model.h"
 #include "evenkeel/plugin/outcome.h"
 #include "evenkeel/plugin/screen.h"
 #include "evenkeel/runtime/owned.h"
@@ -53,7 +53,7 @@ static const char *message_of(const cJSON *object)
 static char *headline(const cJSON *object, enum progress progress)
 {
     const cJSON *status = json_member(object, "status");
-    const char *reason = json_string(conditions_find(status, "Ready"), "reason");
+    enum reason reason = conditions_ready_reason(status);
 
     if (progress == PROGRESS_UNHEARD)
         return text_copy("waiting for the operator");
@@ -61,11 +61,11 @@ static char *headline(const cJSON *object, enum progress progress)
         return text_copy("looking at the sources");
     if (json_member(status, "membersReady"))
         return text_format("%s members are ready", json_string(status, "membersReady"));
-    if (progress == PROGRESS_UNDER_WAY && text_equal(reason, "RolledBack"))
+    if (progress == PROGRESS_UNDER_WAY && reason == REASON_ROLLED_BACK)
         return text_copy("trying again");
     if (progress == PROGRESS_UNDER_WAY &&
-        text_is_one_of(reason, CHOICES(REASON_RESOLVING, "Preflight", "ClusterUnreachable",
-                                       "AwaitingApproval")))
+        (reason_is(reason, TRAIT_BEFORE_ATTEMPT) || reason == REASON_CLUSTER_UNREACHABLE ||
+         reason == REASON_AWAITING_APPROVAL))
         return text_copy(message_of(object));
     return text_copy(text_or(json_string(conditions_find(status, "Progressing"), "message"), ""));
 }

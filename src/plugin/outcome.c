@@ -3,7 +3,6 @@
 #include "evenkeel/api/spec.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/payload/marks.h"
-#include "evenkeel/plan/model.h"
 #include "evenkeel/runtime/owned.h"
 
 #include <string.h>
@@ -17,9 +16,9 @@ static const cJSON *newest_entry(const cJSON *object)
     return cJSON_GetArrayItem(json_get(object, "status.history"), 0);
 }
 
-static const char *reason_of(const cJSON *object)
+static enum reason reason_of(const cJSON *object)
 {
-    return json_string(conditions_find(json_member(object, "status"), "Ready"), "reason");
+    return conditions_ready_reason(json_member(object, "status"));
 }
 
 static bool has_failed_attempt(const cJSON *object)
@@ -30,7 +29,7 @@ static bool has_failed_attempt(const cJSON *object)
            text_equal(json_string(newest_entry(object), "digest"),
                       json_string(status, "desired.digest")) &&
            (json_member(status, "nextAttemptTime") || conditions_hold(status, "Stalled") ||
-            text_is_one_of(reason_of(object), CHOICES("RollingBack", "RolledBack")));
+            (reason_of(object) == REASON_ROLLING_BACK || reason_of(object) == REASON_ROLLED_BACK));
 }
 
 /* The status goes on telling of the last attempt until the next has passed its preflight. */
@@ -54,14 +53,14 @@ static bool is_suspended(const cJSON *object)
 static bool cannot_repair(const cJSON *object)
 {
     return text_equal(json_string(object, "status.mode"), "Reconciling") &&
-           text_is_one_of(reason_of(object), CHOICES("Forbidden", "NotOwned"));
+           (reason_of(object) == REASON_FORBIDDEN || reason_of(object) == REASON_NOT_OWNED);
 }
 
 enum progress progress_of(const cJSON *object, const cJSON *before)
 {
     const cJSON *status = json_member(object, "status");
     const char *request = object_annotation(object, ANNOTATION_REFRESH);
-    const char *reason = reason_of(object);
+    enum reason reason = reason_of(object);
 
     /* Whoever has asked since has asked later, so the answer to them will do. */
     if (json_integer(status, "observedGeneration", -1) !=
@@ -72,20 +71,18 @@ enum progress progress_of(const cJSON *object, const cJSON *before)
 
     if (conditions_hold(status, "Ready"))
         return PROGRESS_READY;
-    if (text_equal(reason, "AwaitingApproval"))
+    if (reason == REASON_AWAITING_APPROVAL)
         return text_equal(object_annotation(object, ANNOTATION_APPROVED),
                           json_string(status, "desired.digest"))
                    ? PROGRESS_UNDER_WAY
                    : PROGRESS_AWAITS_APPROVAL;
-    if ((is_suspended(object) && !text_equal(reason, REASON_RESOLVING)) || cannot_repair(object))
+    if ((is_suspended(object) && !reason_is(reason, TRAIT_BEFORE_ATTEMPT)) || cannot_repair(object))
         return PROGRESS_FAILED;
-    if (text_starts_with(reason, "Invalid") || text_starts_with(reason, "State") ||
-        text_is_one_of(reason, CHOICES("SourceFailed", "PreflightFailed", "Halted", "NoClusters",
-                                       "Deleting", "DeleteFailed")))
+    if (reason_is(reason, TRAIT_ENDS_WAIT))
         return PROGRESS_FAILED;
     if (!has_failed_attempt(object) || is_old_failure(object, before))
         return PROGRESS_UNDER_WAY;
-    return text_equal(reason, "RollingBack") ? PROGRESS_ROLLING_BACK : PROGRESS_FAILED;
+    return reason == REASON_ROLLING_BACK ? PROGRESS_ROLLING_BACK : PROGRESS_FAILED;
 }
 
 /* Only the letters of a name, as it is for a shell. */

@@ -1,5 +1,6 @@
 #include "evenkeel/plugin/screen.h"
 
+#include "evenkeel/api/reason.h"
 #include "evenkeel/base/text.h"
 
 #include <stdarg.h>
@@ -73,13 +74,9 @@ enum colour screen_colour_of(const char *status, const char *reason)
 {
     if (text_equal(status, "True"))
         return GREEN;
-    if (text_is_one_of(reason, CHOICES("PrerequisiteNotReady", "AwaitingApproval", "Pending")))
+    if (reason_is(reason_from_name(reason), TRAIT_QUEUED))
         return FAINT;
-    return text_contains_one_of(
-               reason, CHOICES("Fail", "Invalid", "Forbidden", "TimedOut", "Back", "Halted")) &&
-                   !text_equal(reason, "CheckFailed")
-               ? RED
-               : YELLOW;
+    return reason_is(reason_from_name(reason), TRAIT_FAILURE) ? RED : YELLOW;
 }
 
 void screen_begin_frame(void)

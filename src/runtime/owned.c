@@ -8,18 +8,6 @@
 
 #include <stdarg.h>
 
-#define MESSAGE_LIMIT 1024
-
-bool owned_has_finalizer(const cJSON *object)
-{
-    const cJSON *finalizer = NULL;
-
-    cJSON_ArrayForEach (finalizer, json_get(object, "metadata.finalizers"))
-        if (text_equal(cJSON_GetStringValue(finalizer), FINALIZER))
-            return true;
-    return false;
-}
-
 void owned_remember(cJSON **known, const cJSON *object)
 {
     cJSON *kept = object ? cJSON_CreateObject() : NULL;
@@ -56,7 +44,7 @@ static struct error *edit_finalizers(void *context, const cJSON *latest, cJSON *
 
     if (!text_equal(json_string(latest, "metadata.uid"), change->uid))
         return error_of_kind(ERROR_NOT_FOUND, "it has been replaced");
-    if (owned_has_finalizer(latest) == change->wanted)
+    if (object_has_finalizer(latest) == change->wanted)
         return NULL;
 
     cJSON *finalizers = cJSON_CreateArray();
@@ -135,43 +123,4 @@ void owned_announce(struct event_recorder *events, struct client client,
 
     LOG(type == EVENT_WARNING ? LOG_WARN : LOG_INFO, message, log_key, key, "reason", reason);
     event_record(events, client, object, type, reason, message);
-}
-
-struct statement say(bool holds, const char *reason, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    char *message = text_vformat(format, arguments);
-    va_end(arguments);
-    return (struct statement){holds ? "True" : "False", reason, message};
-}
-
-const cJSON *conditions_find(const cJSON *status, const char *type)
-{
-    return json_find(json_member(status, "conditions"), "type", type);
-}
-
-bool conditions_hold(const cJSON *status, const char *type)
-{
-    return text_equal(json_string(conditions_find(status, type), "status"), "True");
-}
-
-void conditions_add(const struct conditions *conditions, const char *type,
-                    struct statement statement)
-{
-    const cJSON *before = conditions_find(conditions->previous, type);
-    bool same = text_equal(json_string(before, "status"), statement.status);
-    OWNED(free) char *whole = statement.message;
-    OWNED(free) char *line = text_one_line(whole, MESSAGE_LIMIT);
-    cJSON *condition = json_append_object(conditions->array);
-
-    json_set_string(condition, "type", type);
-    json_set_string(condition, "status", statement.status);
-    json_set_string(condition, "reason", statement.reason);
-    cJSON_AddStringToObject(condition, "message", line);
-    json_set_integer(condition, "observedGeneration", conditions->generation);
-    json_set_string(condition, "lastTransitionTime",
-                    same ? json_string(before, "lastTransitionTime")
-                         : timestamp_of(conditions->wall_ms).text);
 }

@@ -146,8 +146,8 @@ static void tell_of_hooks(const struct feed *feed, const cJSON *left_out)
     int count = cJSON_GetArraySize(left_out);
 
     if (count > 0)
-        model_notice(
-            &feed->stack->model, EVENT_NORMAL, "HooksLeftOut",
+        events_add(
+            &feed->stack->model.events, REASON_HOOKS_LEFT_OUT,
             "action %s: test, delete and rollback hooks are not run; the chart has %d, such as %s",
             feed->source->name, count, text_or(cJSON_GetStringValue(left_out->child), ""));
 }

@@ -11,10 +11,10 @@
 #define SOME_OTHER_REQUEST 1
 
 /* Takes over `error`. */
-static void set_unresolved(struct model *model, const char *reason, struct error *error)
+static void set_unresolved(struct model *model, enum reason reason, struct error *error)
 {
     if (model->desired || !text_equal(model->unresolved.message, error->message))
-        model_notice(model, EVENT_WARNING, reason, "%s", error->message);
+        events_add(&model->events, reason, "%s", error->message);
     model->desired = NULL;
     obstacle_set(&model->unresolved, reason, TAKE(error->message));
     error_free(error);
@@ -220,7 +220,8 @@ static struct error *conclude(const struct resolution *resolution, struct error 
         if (error->kind != ERROR_INVALID_PAYLOAD)
             stack->resolver.input = (struct digest){0};
         set_unresolved(&stack->model,
-                       error->kind == ERROR_INVALID_PAYLOAD ? "InvalidPayload" : "SourceFailed",
+                       error->kind == ERROR_INVALID_PAYLOAD ? REASON_INVALID_PAYLOAD
+                                                            : REASON_SOURCE_FAILED,
                        error);
     } else if (resolution->awaited) {
         return wait_for_task(resolution);
@@ -240,7 +241,7 @@ static struct error *resolve_pin(struct stack *stack)
     if (model_revision(model, digest) && map_has(&model->ledger->revisions, digest))
         model_desire(model, model_revision(model, digest));
     else
-        set_unresolved(model, "InvalidSpec",
+        set_unresolved(model, REASON_INVALID_SPEC,
                        error_new("pinnedDigest: the revision %s is not stored; the last three "
                                  "Completed ones in status.history are",
                                  digest));
@@ -259,7 +260,7 @@ static struct error *resolve(struct stack *stack, const cJSON *actions)
         stack->resolver =
             (struct resolver){.orders = stack->resolver.orders, .request = SOME_OTHER_REQUEST};
         if (error)
-            set_unresolved(&stack->model, "InvalidSpec", error);
+            set_unresolved(&stack->model, REASON_INVALID_SPEC, error);
         return error ? NULL : resolve_pin(stack);
     }
 

@@ -119,8 +119,8 @@ struct error *store_load_revision(struct client client, struct model *model, con
 
     OWNED(error_free) struct error *error = blob_read(client, model->spec, &stored->blob, &bytes);
     if (api_is_not_found(error) || error_is(error, ERROR_DAMAGED)) {
-        model_notice(model, EVENT_WARNING, "RevisionLost", "cannot read the stored revision %s: %s",
-                     digest, error->message);
+        events_add(&model->events, REASON_REVISION_LOST, "cannot read the stored revision %s: %s",
+                   digest, error->message);
         ledger_keep_revision(model->ledger, digest)->blob = (struct blob){0};
         return NULL;
     }

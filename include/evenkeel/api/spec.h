@@ -1,15 +1,16 @@
 /* A Stack as its user wrote it, without its sources, which are large and needed only once. */
 #pragma once
 
+#include "evenkeel/api/annotations.h"
+#include "evenkeel/api/conditions.h"
 #include "evenkeel/base/json.h"
 #include "evenkeel/base/list.h"
 #include "evenkeel/kube/resource.h"
-#include "evenkeel/runtime/owned.h"
 
 #define STACK_DEFINITION "stacks.evenkeel.dev"
-#define ANNOTATION_APPROVED "evenkeel.dev/approved"
 
 extern const struct resource resource_stacks;
+extern const struct resource resource_stack_sets;
 
 enum adoption {
     ADOPT_UNOWNED,

@@ -1,6 +1,7 @@
 /* A Stack as the operator would hold it, but with the user's credentials, and only to look at. */
 #pragma once
 
+#include "evenkeel/apply/operation.h"
 #include "evenkeel/controller/stack/stack.h"
 #include "evenkeel/plugin/bundle.h"
 #include "evenkeel/plugin/session.h"

@@ -2,8 +2,8 @@
  * test can too. */
 #pragma once
 
+#include "evenkeel/api/event.h"
 #include "evenkeel/api/spec.h"
-#include "evenkeel/kube/events.h"
 #include "evenkeel/payload/revision.h"
 #include "evenkeel/plan/ledger.h"
 #include "evenkeel/plan/polls.h"
@@ -11,7 +11,7 @@
 
 /* Something in the way, as a condition will say it. A zeroed one is none. */
 struct obstacle {
-    const char *reason;
+    enum reason reason;
     char *message;
 };
 
@@ -42,14 +42,6 @@ struct preflight {
     char *refusal;
 };
 
-/* To be logged and sent as an Event. */
-struct notice {
-    enum event_type type;
-    const char *reason;
-    char *message;
-    int64_t took_ms; /* of a repair */
-};
-
 struct model {
     int64_t now_ms; /* steady */
     int64_t wall_ms;
@@ -75,7 +67,7 @@ struct model {
 
     int64_t repairs;
     cJSON *last_repair; /* as in status.drift.last */
-    struct list notices;
+    struct list events; /* struct event */
 };
 
 void model_done(struct model *model);
@@ -95,7 +87,6 @@ const struct revision *model_partial(const struct model *model);
 void model_needed_revisions(const struct model *model, struct map *digests);
 
 /* Whether there is no desired revision only because a source is on its way. */
-#define REASON_RESOLVING "Resolving"
 bool model_is_resolving(const struct model *model);
 
 /* Whether it is Reconciling, and free to repair. */
@@ -116,10 +107,5 @@ void model_reset_stopwatches(struct model *model);
 /* "Deployment/web"; the caller frees it. */
 char *model_label(const struct model *model, const char *key);
 
-PRINTF_LIKE(4, 5)
-struct notice *model_notice(struct model *model, enum event_type type, const char *reason,
-                            const char *format, ...);
-void notice_free(void *notice);
-
-/* Takes over `message`. A NULL reason clears the obstacle. */
-void obstacle_set(struct obstacle *obstacle, const char *reason, char *message);
+/* Takes over `message`. REASON_NONE clears the obstacle. */
+void obstacle_set(struct obstacle *obstacle, enum reason reason, char *message);

@@ -2,7 +2,7 @@
  * aims at the new revision, a rollback at the completed one, and a deletion at nothing. */
 #pragma once
 
-#include "evenkeel/apply/operation.h"
+#include "evenkeel/apply/outcome.h"
 #include "evenkeel/plan/model.h"
 
 enum purpose {
@@ -28,7 +28,7 @@ struct step {
 
 struct action_result {
     enum truth status;
-    const char *reason;
+    enum reason reason;
     char *message;
     bool failed; /* for good, or by its timeout */
 };

@@ -42,7 +42,7 @@ enum verdict {
 
 struct finding {
     enum verdict verdict;
-    const char *reason;
+    enum reason reason;
     const char *detail; /* lent */
     const char *detail_suffix;
     bool holds_wave;  /* the next wave has to wait for it */

@@ -8,7 +8,7 @@
 cJSON *status_build(struct model *model, const struct plan *plan, const cJSON *previous);
 
 /* For when the ledger cannot be had: `previous`, with Ready saying why. */
-cJSON *status_blocked(const struct model *model, const char *reason, const char *message,
+cJSON *status_blocked(const struct model *model, enum reason reason, const char *message,
                       const cJSON *previous);
 
 /* For when the cluster cannot be asked: `previous`, with all that depends on it Unknown. */
@@ -17,7 +17,7 @@ cJSON *status_cut_off(const struct model *model, const struct obstacle *obstacle
 
 /* conditions.c */
 cJSON *conditions_build(struct model *model, const struct plan *plan, const cJSON *previous);
-cJSON *conditions_blocked(const struct model *model, const char *reason, const char *message,
+cJSON *conditions_blocked(const struct model *model, enum reason reason, const char *message,
                           const cJSON *previous);
 cJSON *conditions_cut_off(const struct model *model, const struct obstacle *obstacle,
                           const cJSON *previous);

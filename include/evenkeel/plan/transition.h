@@ -1,7 +1,7 @@
 /* What status needs to know about when the history will move on. */
 #pragma once
 
-#include "evenkeel/base/clock.h"
+#include "evenkeel/base/duration.h"
 #include "evenkeel/plan/model.h"
 
 #define LONGEST_RETRY_DELAY_MS HOUR_MS

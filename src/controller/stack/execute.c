@@ -1,6 +1,7 @@
 /* Turns a plan's steps into operations, runs them as the Stack's account, and records what came. */
 #include "evenkeel/controller/stack/stack.h"
 
+#include "evenkeel/apply/operation.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/key.h"

@@ -32,11 +32,11 @@ struct error *stack_read_deletion_context(struct stack *stack)
 struct error *stack_finalize(struct stack *stack)
 {
     if (stack->store.saved.length == 0 && json_member(stack->status, "history"))
-        model_notice(&stack->model, EVENT_WARNING, "StateLost",
-                     "the ledger is lost, so the Stack's objects are left as they are");
-    model_notice(&stack->model, EVENT_NORMAL, "Finalized", "the Stack has been cleaned up");
+        events_add(&stack->model.events, REASON_STATE_LOST,
+                   "the ledger is lost, so the Stack's objects are left as they are");
+    events_add(&stack->model.events, REASON_FINALIZED, "the Stack has been cleaned up");
     TRY(error_wrap(store_delete(stack->services->client, stack->model.spec),
                    "cannot delete the stored state"));
-    stack_send_notices(stack);
+    stack_send_events(stack);
     return set_finalizer(stack, false);
 }

@@ -20,13 +20,13 @@ static const struct metric repair_time = {
     "evenkeel_repair_duration_seconds", METRIC_HISTOGRAM,
     "From the watch's report of drift until it was repaired."};
 
-void meter_notice(const struct stack_spec *spec, const struct notice *notice)
+void meter_event(const struct stack_spec *spec, const struct event *event)
 {
-    if (text_equal(notice->reason, "RollingBack"))
+    if (event->reason == REASON_ROLLING_BACK)
         metric_add(&rollbacks, LABELS(OF_STACK(spec)), 1);
-    if (text_equal(notice->reason, "Repaired")) {
+    if (event->reason == REASON_REPAIRED) {
         metric_add(&repairs, LABELS(OF_STACK(spec)), 1);
-        metric_observe_ms(&repair_time, NULL, notice->took_ms);
+        metric_observe_ms(&repair_time, NULL, event->duration_ms);
     }
 }
 

@@ -113,7 +113,7 @@ static struct error *give_up_on_state(struct stack *stack, struct error *error)
         error_free(error);
         return stack_finalize(stack);
     }
-    error_free(stack_report_blocked(stack, "StateUnreadable", error->message));
+    error_free(stack_report_blocked(stack, REASON_STATE_UNREADABLE, error->message));
     return error;
 }
 
@@ -161,15 +161,15 @@ static struct error *commit(struct stack *stack)
         return NULL;
 
     ledger_free(TAKE(model->ledger));
-    list_clear(&model->notices, notice_free);
+    events_clear(&model->events);
     if (api_is_refusal(error) && model->desired) {
         /* Go on maintaining what there is, and try the new revision again later. */
         model->desired = NULL;
-        obstacle_set(&model->unresolved, "StateNotStored", text_copy(error->message));
+        obstacle_set(&model->unresolved, REASON_STATE_NOT_STORED, text_copy(error->message));
         stack->resolver.input = (struct digest){0};
         stack->read_ms = MIN(stack->read_ms, model->now_ms + model->spec->retry_delay_ms);
     } else if (api_is_refusal(error)) {
-        error_free(stack_report_blocked(stack, "StateNotStored", error->message));
+        error_free(stack_report_blocked(stack, REASON_STATE_NOT_STORED, error->message));
     }
     return error;
 }
@@ -217,8 +217,8 @@ static struct error *wait_for_cluster(struct stack *stack, const struct obstacle
         return stack_finalize(stack);
     if (!model_orphans(model) && !model->losing_namespace)
         return stack_report_cut_off(stack, obstacle);
-    model_notice(model, EVENT_WARNING, "LeftBehind", "the objects are left as they are: %s",
-                 obstacle->message);
+    events_add(&model->events, REASON_LEFT_BEHIND, "the objects are left as they are: %s",
+               obstacle->message);
     return stack_finalize(stack);
 }
 
@@ -278,7 +278,7 @@ static struct error *run_in_focus(struct stack *stack, const struct plan *plan,
 {
     TRY(commit(stack));
     TRY(stack_execute(stack, plan));
-    stack_send_notices(stack);
+    stack_send_events(stack);
     *come_back_ms = plan_is_busy(plan) ? stack->model.now_ms : stack->focus.until_ms;
     return NULL;
 }

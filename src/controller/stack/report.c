@@ -13,14 +13,15 @@
 #define BUSY_PATIENCE_MS SECOND_MS
 #define LISTING_PATIENCE_MS (30 * SECOND_MS)
 
-void stack_send_notices(struct stack *stack)
+void stack_send_events(struct stack *stack)
 {
-    LIST_FOREACH (struct notice, notice, &stack->model.notices) {
+    LIST_FOREACH (struct event, event, &stack->model.events) {
         owned_announce(&stack->events, stack->services->client, stack_subject(stack), "stack",
-                       notice->type, notice->reason, notice->message);
-        meter_notice(stack->model.spec, notice);
+                       reason_is(event->reason, TRAIT_WARNING) ? EVENT_WARNING : EVENT_NORMAL,
+                       reason_name(event->reason), event->message);
+        meter_event(stack->model.spec, event);
     }
-    list_clear(&stack->model.notices, notice_free);
+    events_clear(&stack->model.events);
 }
 
 /* Takes over `status`. */
@@ -44,24 +45,23 @@ static bool report_can_wait(struct stack *stack, bool listing)
 
 struct error *stack_report(struct stack *stack, const struct plan *plan)
 {
-    stack_send_notices(stack);
+    stack_send_events(stack);
     if ((plan->listing || plan_is_busy(plan)) && report_can_wait(stack, plan->listing))
         return NULL;
     stack->report_due_ms = 0;
     return write_status(stack, status_build(&stack->model, plan, stack->status));
 }
 
-struct error *stack_report_blocked(struct stack *stack, const char *reason, const char *message)
+struct error *stack_report_blocked(struct stack *stack, enum reason reason, const char *message)
 {
-    stack_send_notices(stack);
+    stack_send_events(stack);
     return write_status(stack, status_blocked(&stack->model, reason, message, stack->status));
 }
 
 struct error *stack_report_cut_off(struct stack *stack, const struct obstacle *obstacle)
 {
-    if (!text_equal(json_string(conditions_find(stack->status, "Ready"), "reason"),
-                    obstacle->reason))
-        model_notice(&stack->model, EVENT_WARNING, obstacle->reason, "%s", obstacle->message);
-    stack_send_notices(stack);
+    if (conditions_ready_reason(stack->status) != obstacle->reason)
+        events_add(&stack->model.events, obstacle->reason, "%s", obstacle->message);
+    stack_send_events(stack);
     return write_status(stack, status_cut_off(&stack->model, obstacle, stack->status));
 }

@@ -44,9 +44,10 @@ enum reach stack_reach(const struct stack *stack, struct obstacle *obstacle)
         stack->cluster ? transport_reach(stack->cluster->transport, &why) : REACH_DOWN;
 
     if (stack->kubeconfig_error)
-        obstacle_set(obstacle, "InvalidKubeconfig", text_copy(stack->kubeconfig_error->message));
+        obstacle_set(obstacle, REASON_INVALID_KUBECONFIG,
+                     text_copy(stack->kubeconfig_error->message));
     else if (reach == REACH_DOWN)
-        obstacle_set(obstacle, "ClusterUnreachable", TAKE(why));
+        obstacle_set(obstacle, REASON_CLUSTER_UNREACHABLE, TAKE(why));
     return reach;
 }
 

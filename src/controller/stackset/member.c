@@ -5,13 +5,9 @@
 #include "evenkeel/base/text.h"
 #include "evenkeel/controller/stackset/template.h"
 #include "evenkeel/payload/marks.h"
-#include "evenkeel/plan/model.h"
 #include "evenkeel/runtime/owned.h"
 
 #include <string.h>
-
-const struct resource resource_stack_sets = {"evenkeel.dev/v1", "StackSet", "stacksets", true,
-                                             true};
 
 static void keep(cJSON *summary, const char *name, const cJSON *value)
 {
@@ -64,12 +60,13 @@ static bool is_current(const struct member *member)
            json_integer(stack, "observed", -1) == json_integer(stack, "generation", 0);
 }
 
-const char *member_reason(const struct member *member)
+enum reason member_reason(const struct member *member)
 {
+    enum reason reason = reason_from_name(json_string(member->stack, "ready.reason"));
+
     if (member->problem)
-        return "InvalidTemplate";
-    return is_current(member) ? text_or(json_string(member->stack, "ready.reason"), "Pending")
-                              : "Pending";
+        return REASON_INVALID_TEMPLATE;
+    return is_current(member) && reason != REASON_NONE ? reason : REASON_PENDING;
 }
 
 const char *member_message(const struct member *member)
@@ -91,7 +88,7 @@ static bool desires(const cJSON *stack, const char *path)
 
 bool member_wants_approval(const struct member *member)
 {
-    return text_equal(member_reason(member), "AwaitingApproval") &&
+    return member_reason(member) == REASON_AWAITING_APPROVAL &&
            json_member(member->stack, "desired") && !desires(member->stack, "approved");
 }
 
@@ -110,7 +107,7 @@ static const char *open_approval(const cJSON *stack)
 static enum standing standing_of(const struct member *member)
 {
     const cJSON *stack = member->stack;
-    const char *reason = member_reason(member);
+    enum reason reason = member_reason(member);
     const char *under_way = open_approval(stack);
 
     if (member->problem || !is_current(member))
@@ -119,7 +116,7 @@ static enum standing standing_of(const struct member *member)
         return STANDING_EXEMPT;
 
     /* An entry keeps the message of a failure until an attempt completes. */
-    if (text_equal(reason, "PreflightFailed") ||
+    if (reason == REASON_PREFLIGHT_FAILED ||
         (under_way && text_equal(under_way, json_string(stack, "newest.digest")) &&
          json_string(stack, "newest.message")))
         return STANDING_FAILED;
@@ -129,11 +126,11 @@ static enum standing standing_of(const struct member *member)
     /* One that goes offline in the middle of an update may have done so because of it. */
     if (under_way)
         return STANDING_UPDATING;
-    if (text_is_one_of(reason, CHOICES("ClusterUnreachable", "InvalidKubeconfig")))
+    if (reason_is(reason, TRAIT_CUT_OFF))
         return STANDING_UNREACHABLE;
     if (member_wants_approval(member))
         return STANDING_AWAITING;
-    if (text_is_one_of(reason, CHOICES("Preflight", REASON_RESOLVING)))
+    if (reason_is(reason, TRAIT_BEFORE_ATTEMPT))
         return STANDING_CHANGING;
     return text_equal(json_string(stack, "ready.status"), "True") ? STANDING_READY
                                                                   : STANDING_UNHEALTHY;

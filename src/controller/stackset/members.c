@@ -204,7 +204,7 @@ struct error *members_approve(struct stack_set *set)
         TRY(patch_stack(set, member->stack, pointer, json_string(member->stack, "desired.digest")));
         member->standing =
             member->standing == STANDING_AWAITING ? STANDING_UPDATING : member->standing;
-        stack_set_announce(set, EVENT_NORMAL, "Approved", "%s may go to %s", member->cluster,
+        stack_set_announce(set, REASON_APPROVED, "%s may go to %s", member->cluster,
                            text_or(json_string(member->stack, "desired.version"), ""));
     }
     return NULL;
@@ -247,7 +247,7 @@ static struct error *remove_member(struct stack_set *set, const cJSON *stack)
     json_set_string(json_ensure_object(options, "preconditions"), "uid", json_string(stack, "uid"));
     request_set_body(request, MEDIA_JSON, options);
     TRY(client_run(set->client, request, NULL));
-    stack_set_announce(set, EVENT_NORMAL, "Removed", "%s is no member any more%s",
+    stack_set_announce(set, REASON_REMOVED, "%s is no member any more%s",
                        text_or(json_string(stack, "cluster"), ""),
                        uninstall ? "" : "; its workloads stay");
     free(map_remove(&set->writes, text_or(json_string(stack, "cluster"), "")));

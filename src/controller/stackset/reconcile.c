@@ -13,15 +13,16 @@
 
 #define DEFINITION "stacksets.evenkeel.dev"
 
-void stack_set_announce(struct stack_set *set, enum event_type type, const char *reason,
-                        const char *format, ...)
+void stack_set_announce(struct stack_set *set, enum reason reason, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
     OWNED(free) char *message = text_vformat(format, arguments);
     va_end(arguments);
-    owned_announce(&set->events, set->client, set->subject, "stackset", type, reason, message);
+    owned_announce(&set->events, set->client, set->subject, "stackset",
+                   reason_is(reason, TRAIT_WARNING) ? EVENT_WARNING : EVENT_NORMAL,
+                   reason_name(reason), message);
 }
 
 static struct error *select_clusters(struct stack_set *set)
@@ -61,8 +62,8 @@ static struct error *roll_out(struct stack_set *set, int64_t *come_back_ms)
     if (invalid && invalid->kind != ERROR_OTHER && !api_is_refusal(invalid))
         return TAKE(invalid);
     if (invalid)
-        return stack_set_report_blocked(set, say(false, "InvalidSpec", "%s", invalid->message),
-                                        true);
+        return stack_set_report_blocked(
+            set, condition_new(false, REASON_INVALID_SPEC, "%s", invalid->message), true);
 
     members_gather(set);
     TRY(members_write(set));
@@ -94,9 +95,10 @@ static struct error *finalize(struct stack_set *set)
 
     const cJSON *first = set->leaving.items[0];
     return stack_set_report_blocked(set,
-                                    say(false, "Deleting", "%zu members are left; Stack %s: %s",
-                                        set->leaving.count, json_string(first, "name"),
-                                        text_or(json_string(first, "ready.message"), "")),
+                                    condition_new(false, REASON_DELETING,
+                                                  "%zu members are left; Stack %s: %s",
+                                                  set->leaving.count, json_string(first, "name"),
+                                                  text_or(json_string(first, "ready.message"), "")),
                                     false);
 }
 
@@ -109,8 +111,8 @@ static struct error *run_pass(struct stack_set *set, int64_t *come_back_ms)
         text_or(json_string(metadata, "name"), ""), json_string(metadata, "uid")};
     set->retry_ms = NEVER_MS;
     if (json_string(metadata, "deletionTimestamp"))
-        return owned_has_finalizer(set->document) ? finalize(set) : NULL;
-    if (!owned_has_finalizer(set->document))
+        return object_has_finalizer(set->document) ? finalize(set) : NULL;
+    if (!object_has_finalizer(set->document))
         TRY(owned_set_finalizer(set->client, set->subject, true, NULL));
     return roll_out(set, come_back_ms);
 }

@@ -29,7 +29,7 @@ void stack_set_forget_metrics(const char *namespace, const char *name)
 static bool is_ready(const struct member *member)
 {
     return member->standing == STANDING_READY ||
-           (member->standing == STANDING_EXEMPT && text_equal(member_reason(member), "Ready"));
+           (member->standing == STANDING_EXEMPT && member_reason(member) == REASON_READY);
 }
 
 static void count_up(cJSON *status, const char *name, bool counts_here)
@@ -49,7 +49,7 @@ static void list_member(cJSON *status, const struct member *member)
     json_set_string(entry, "name", member->name);
     json_set_string(entry, "cluster", member->cluster);
     json_set_string(entry, "wave", member->wave);
-    json_set_string(entry, "reason", member_reason(member));
+    json_set_string(entry, "reason", reason_name(member_reason(member)));
     json_set_string(entry, "message", message);
 }
 
@@ -83,54 +83,56 @@ static const struct member *tally(cJSON *status, const struct list *members)
     return first;
 }
 
-static struct statement readiness(const struct stack_set *set, const struct rollout *rollout,
+static struct condition readiness(const struct stack_set *set, const struct rollout *rollout,
                                   const struct member *first)
 {
     const struct member *failed = rollout->halted_by;
 
     if (failed)
-        return say(false, "Halted", "%s: %s", failed->cluster, member_message(failed));
+        return condition_new(false, REASON_HALTED, "%s: %s", failed->cluster,
+                             member_message(failed));
     if (rollout->soaking)
-        return say(false, "Soaking", "wave %s soaks until %s", text_or(rollout->soaking->wave, ""),
-                   timestamp_of(rollout->soak_end_ms).text);
+        return condition_new(false, REASON_SOAKING, "wave %s soaks until %s",
+                             text_or(rollout->soaking->wave, ""),
+                             timestamp_of(rollout->soak_end_ms).text);
     if (!first && set->selected.count == 0)
-        return say(false, "NoClusters", "no Secret in this namespace matches spec.clusters");
+        return condition_new(false, REASON_NO_CLUSTERS,
+                             "no Secret in this namespace matches spec.clusters");
     if (!first)
-        return say(true, "Ready", "%zu cluster%s in place", set->selected.count,
-                   set->selected.count == 1 ? " is" : "s are");
+        return condition_new(true, REASON_READY, "%zu cluster%s in place", set->selected.count,
+                             set->selected.count == 1 ? " is" : "s are");
 
-    const char *reason = first->standing == STANDING_UNHEALTHY ? "MemberNotReady" : "RollingOut";
+    enum reason reason =
+        first->standing == STANDING_UNHEALTHY ? REASON_MEMBER_NOT_READY : REASON_ROLLING_OUT;
     if (first->standing == STANDING_INVALID || first->standing == STANDING_UNREACHABLE ||
-        text_is_one_of(member_reason(first),
-                       CHOICES("SourceFailed", "InvalidPayload", "InvalidSpec")))
+        reason_is(member_reason(first), TRAIT_OF_SOURCE))
         reason = member_reason(first);
-    return say(false, reason, "%s: %s", first->cluster, member_message(first));
+    return condition_new(false, reason, "%s: %s", first->cluster, member_message(first));
 }
 
 /* Takes over `status` and the message of `ready`. */
-static struct error *publish(struct stack_set *set, cJSON *status, struct statement ready,
+static struct error *publish(struct stack_set *set, cJSON *status, struct condition ready,
                              bool stalled)
 {
     OWNED(cJSON_Delete) cJSON *last = cJSON_Duplicate(json_member(set->document, "status"), true);
     struct conditions conditions = {cJSON_AddArrayToObject(status, "conditions"), last,
                                     json_integer(set->document, "metadata.generation", 0),
                                     clock_wall_ms()};
-    bool progressing = text_is_one_of(ready.reason, CHOICES("RollingOut", "Soaking"));
-    bool is_news = !text_equal(json_string(conditions_find(last, "Ready"), "reason"), ready.reason);
-    bool is_well = text_equal(ready.reason, "Ready");
+    bool progressing = ready.reason == REASON_ROLLING_OUT || ready.reason == REASON_SOAKING;
+    bool is_news = conditions_ready_reason(last) != ready.reason;
+    bool is_well = ready.reason == REASON_READY;
 
     if (is_news && !progressing)
-        stack_set_announce(set, is_well ? EVENT_NORMAL : EVENT_WARNING, ready.reason, "%s",
-                           ready.message);
+        stack_set_announce(set, ready.reason, "%s", ready.message);
     json_set_integer(status, "observedGeneration", conditions.generation);
     json_set_string(status, "lastHandledReconcile",
                     object_annotation(set->document, ANNOTATION_RECONCILE));
     json_set_string(status, "lastHandledRefresh",
                     object_annotation(set->document, ANNOTATION_REFRESH));
-    conditions_add(&conditions, "Progressing", say(progressing, ready.reason, "%s", ""));
-    conditions_add(
-        &conditions, "Stalled",
-        say(stalled, stalled ? ready.reason : "NotStalled", "%s", stalled ? ready.message : ""));
+    conditions_add(&conditions, "Progressing", condition_new(progressing, ready.reason, "%s", ""));
+    conditions_add(&conditions, "Stalled",
+                   condition_new(stalled, stalled ? ready.reason : REASON_NOT_STALLED, "%s",
+                                 stalled ? ready.message : ""));
     conditions_add(&conditions, "Ready", ready);
 
     metric_set(&ready_metric, LABELS(OF_SET(set->subject.namespace, set->subject.name)), is_well);
@@ -144,12 +146,12 @@ static struct error *publish(struct stack_set *set, cJSON *status, struct statem
 struct error *stack_set_report(struct stack_set *set, const struct rollout *rollout)
 {
     cJSON *status = cJSON_CreateObject();
-    struct statement ready = readiness(set, rollout, tally(status, &set->selected));
+    struct condition ready = readiness(set, rollout, tally(status, &set->selected));
 
-    return publish(set, status, ready, text_equal(ready.reason, "InvalidTemplate"));
+    return publish(set, status, ready, ready.reason == REASON_INVALID_TEMPLATE);
 }
 
-struct error *stack_set_report_blocked(struct stack_set *set, struct statement obstacle,
+struct error *stack_set_report_blocked(struct stack_set *set, struct condition obstacle,
                                        bool stalled)
 {
     return publish(set, cJSON_CreateObject(), obstacle, stalled);

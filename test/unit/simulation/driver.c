@@ -264,11 +264,11 @@ static void die_in_batch(struct world *world, const struct plan *plan)
 
 static void send_notices(struct world *world)
 {
-    struct list *notices = &world->process.model.notices;
+    struct list *notices = &world->process.model.events;
 
-    LIST_FOREACH (struct notice, notice, notices)
+    LIST_FOREACH (struct event, notice, notices)
         world_trace(world, "event: %s", notice->message);
-    list_clear(notices, notice_free);
+    events_clear(notices);
 }
 
 static void report(struct world *world, const struct plan *plan)

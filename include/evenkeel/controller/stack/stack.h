@@ -119,14 +119,14 @@ MUST_USE struct error *stack_execute(struct stack *stack, const struct plan *pla
 void stack_start_checks(struct stack *stack, const struct plan *plan);
 
 /* meter.c. The last takes NULL. */
-void meter_notice(const struct stack_spec *spec, const struct notice *notice);
+void meter_event(const struct stack_spec *spec, const struct event *event);
 void meter_status(const struct stack_spec *spec, const cJSON *status);
 void meter_forget(const struct stack_spec *spec);
 
 /* report.c */
-void stack_send_notices(struct stack *stack);
+void stack_send_events(struct stack *stack);
 MUST_USE struct error *stack_report(struct stack *stack, const struct plan *plan);
-MUST_USE struct error *stack_report_blocked(struct stack *stack, const char *reason,
+MUST_USE struct error *stack_report_blocked(struct stack *stack, enum reason reason,
                                             const char *message);
 MUST_USE struct error *stack_report_cut_off(struct stack *stack, const struct obstacle *obstacle);
 

@@ -1,17 +1,11 @@
 /* One cluster of a StackSet, and the Stack for it. */
 #pragma once
 
+#include "evenkeel/api/reason.h"
+#include "evenkeel/api/spec.h"
 #include "evenkeel/base/hash.h"
 #include "evenkeel/base/json.h"
 #include "evenkeel/kube/resource.h"
-
-#define LABEL_STACK_SET "evenkeel.dev/stackset"
-#define ANNOTATION_CLUSTER "evenkeel.dev/cluster"
-#define ANNOTATION_SECRET_UID "evenkeel.dev/secret-uid"
-#define ANNOTATION_WAVE "evenkeel.dev/wave"
-#define ANNOTATION_TEMPLATE "evenkeel.dev/template"
-
-extern const struct resource resource_stack_sets;
 
 enum standing {
     STANDING_CHANGING, /* its Stack has yet to say how it stands with the present template */
@@ -53,8 +47,7 @@ bool member_wants_approval(const struct member *member);
 /* Left standing, it would let that revision past its wave if it came back. */
 bool member_has_stale_approval(const struct member *member);
 
-/* Both are lent. */
-const char *member_reason(const struct member *member);
+enum reason member_reason(const struct member *member);
 const char *member_message(const struct member *member);
 
 void member_free(void *member);

@@ -26,9 +26,8 @@ MUST_USE struct error *stack_set_reconcile(struct stack_set *set, const char *ke
                                            int64_t *come_back_ms, bool *gone);
 void stack_set_done(struct stack_set *set);
 
-PRINTF_LIKE(4, 5)
-void stack_set_announce(struct stack_set *set, enum event_type type, const char *reason,
-                        const char *format, ...);
+PRINTF_LIKE(3, 4)
+void stack_set_announce(struct stack_set *set, enum reason reason, const char *format, ...);
 
 /* members.c. The first sorts the set's Stacks into `selected`, for its `secrets`, and `leaving`. */
 void members_gather(struct stack_set *set);
@@ -38,6 +37,6 @@ MUST_USE struct error *members_remove(struct stack_set *set);
 
 /* status.c. With an `obstacle`, which it takes over, there is no rollout. */
 MUST_USE struct error *stack_set_report(struct stack_set *set, const struct rollout *rollout);
-MUST_USE struct error *stack_set_report_blocked(struct stack_set *set, struct statement obstacle,
+MUST_USE struct error *stack_set_report_blocked(struct stack_set *set, struct condition obstacle,
                                                 bool stalled);
 void stack_set_forget_metrics(const char *namespace, const char *name);
