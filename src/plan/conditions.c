@@ -2,6 +2,7 @@
 #include "evenkeel/plan/status.h"
 
 #include "evenkeel/base/text.h"
+#include "evenkeel/plan/gates.h"
 #include "evenkeel/plan/transition.h"
 
 #include <inttypes.h>
@@ -16,27 +17,27 @@ static struct condition readiness_in_deletion(const struct plan *plan)
     return condition_new(false, plan->removal.reason, "%s; " HOW_TO_ORPHAN, plan->removal.message);
 }
 
-/* What keeps the desired revision from starting, or from starting again. */
 static struct condition why_not_started(const struct model *model)
 {
-    const struct history_entry *newest = history_newest(&model->ledger->history);
-    const struct revision *desired = model->desired;
+    struct obstacle obstacle = gates_first_closed(model).obstacle;
 
-    if (model->preflight.refusal)
-        return condition_new(false, REASON_PREFLIGHT_FAILED, "%s was refused: %s", desired->version,
-                             model->preflight.refusal);
-    if (transition_awaits_approval(model))
-        return condition_new(false, REASON_AWAITING_APPROVAL,
-                             "%s awaits approval: annotate the Stack " ANNOTATION_APPROVED "=%s",
-                             desired->version, desired->digest.text);
-    if (newest && text_equal(newest->digest.text, desired->digest.text))
-        return condition_new(false, REASON_ROLLED_BACK, "%s rolled back: %s", newest->version,
-                             text_or(newest->message, "it failed"));
-    if (model->spec->suspend)
-        return condition_new(false, REASON_SUSPENDED, "%s waits until the Stack is resumed",
-                             desired->version);
-    return condition_new(false, REASON_PREFLIGHT, "%s is being tried as a dry run",
-                         desired->version);
+    if (obstacle.reason == REASON_NONE && model->desired)
+        return condition_new(false, REASON_APPLYING, "%s is about to start",
+                             model->desired->version);
+    return (struct condition){"False", obstacle.reason, obstacle.message};
+}
+
+static struct condition readiness_in_rollback(const struct history_entry *newest,
+                                              const struct plan *plan)
+{
+    const char *failure = text_or(newest->message, "it failed");
+
+    if (plan->undo_problem)
+        return condition_new(false, REASON_ROLLING_BACK,
+                             "%s is rolling back, but cannot undo %s; it failed with: %s",
+                             newest->version, plan->undo_problem, failure);
+    return condition_new(false, REASON_ROLLING_BACK, "%s is rolling back: %s", newest->version,
+                         failure);
 }
 
 static struct condition readiness_of_actions(const struct model *model, const struct plan *plan)
@@ -78,14 +79,11 @@ static struct condition readiness(const struct model *model, const struct plan *
                              history_completed(&model->ledger->history)->version,
                              model->desired ? "" : ", and there is no other: ",
                              text_or(model->unresolved.message, ""));
-    if (!model->desired)
-        return condition_new(false, model->unresolved.reason, "%s", model->unresolved.message);
-
-    bool desires_newest = newest && text_equal(newest->digest.text, model->desired->digest.text);
-    if (newest && newest->state == HISTORY_ROLLING_BACK &&
-        (desires_newest || transition_has_arrived(model)))
-        return condition_new(false, REASON_ROLLING_BACK, "%s is rolling back: %s", newest->version,
-                             text_or(newest->message, "it failed"));
+    if (!model->desired || model_waits_for_storage(model))
+        return why_not_started(model);
+    if (history_newest_is(&model->ledger->history, HISTORY_ROLLING_BACK) &&
+        (transition_desires_newest(model) || transition_has_arrived(model)))
+        return readiness_in_rollback(newest, plan);
     if (plan->revision != model->desired ||
         (!transition_has_arrived(model) && !model_partial(model)))
         return why_not_started(model);

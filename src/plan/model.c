@@ -1,7 +1,10 @@
 #include "evenkeel/plan/model.h"
 
+#include "evenkeel/base/duration.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/payload/key.h"
+
+#define SMALLEST_CLOCK_JUMP_MS (2 * SECOND_MS)
 
 static void free_revision(void *revision)
 {
@@ -15,6 +18,9 @@ void model_done(struct model *model)
     map_clear(&model->revisions, free_revision);
     free(model->unresolved.message);
     map_clear(&model->objects, tracked_free);
+    free(model->not_stored.message);
+    causes_done(&model->causes);
+    map_done(&model->warnings);
     free(model->stopwatches);
     free(model->preflight.refusal);
     polls_done(&model->polls);
@@ -84,6 +90,26 @@ bool model_is_resolving(const struct model *model)
     return !model->desired && model->unresolved.reason == REASON_RESOLVING;
 }
 
+bool model_waits_for_storage(const struct model *model)
+{
+    return model->not_stored.reason != REASON_NONE && model->now_ms < model->store_again_ms;
+}
+
+void model_set_clocks(struct model *model, int64_t steady_ms, int64_t wall_ms)
+{
+    int64_t jump_ms = (wall_ms - model->wall_ms) - (steady_ms - model->now_ms);
+
+    if (model->now_ms != 0 && llabs(jump_ms) >= SMALLEST_CLOCK_JUMP_MS) {
+        model->preflight.ended_wall_ms += jump_ms;
+        if (model->ledger && model->ledger->failed_ms != 0) {
+            model->ledger->failed_ms += jump_ms;
+            model->ledger->dirty = true;
+        }
+    }
+    model->now_ms = steady_ms;
+    model->wall_ms = wall_ms;
+}
+
 bool model_only_maintains(const struct model *model)
 {
     return history_mode(&model->ledger->history) == MODE_RECONCILING && model_completed(model) &&
@@ -112,6 +138,7 @@ struct tracked *model_object(struct model *model, const char *key)
 void model_verify_all(struct model *model)
 {
     model->epoch++;
+    causes_done(&model->causes);
     model->unblocked_ms = model->now_ms;
 }
 

@@ -2,14 +2,7 @@
 
 #include "evenkeel/base/duration.h"
 #include "evenkeel/base/text.h"
-#include "evenkeel/kube/api_error.h"
 
-/* A batch holds a worker, and its manifests are trees in memory. */
-#define BATCH_STEPS 256
-#define BATCH_BYTES MIB
-
-#define URGENT_TRIES 3
-#define VERIFY_PAUSE_MS 50
 #define FIRST_LOOK_MS 250
 #define SLOWEST_LOOK_MS (15 * SECOND_MS)
 
@@ -40,28 +33,66 @@ struct step *planner_add(struct planner *planner, enum verb verb, enum purpose p
     return step;
 }
 
-bool planner_backs_off(struct planner *planner, const struct tracked *object,
-                       uint64_t manifest_hash)
+/* A missing namespace would refuse every object in it, so there is no need to try each. */
+static void share_failure_of_namespace(struct model *model, struct tracked *object,
+                                       uint64_t manifest_hash)
+{
+    if (object->live || manifest_hash == 0 ||
+        (object->retry && object->retry->manifest_hash == manifest_hash))
+        return;
+
+    const struct error *error = causes_of_namespace(&model->causes, object->key);
+    if (error)
+        retry_join_cause(&object->retry, (struct failure){object->key, manifest_hash,
+                                                          error_copy(error), model->now_ms});
+}
+
+static bool is_waiting(struct planner *planner, const struct retry_state *retry)
 {
     const struct model *model = planner->model;
-    const struct retry_state *retry = object->retry;
 
-    if (!retry || retry->manifest_hash != manifest_hash || retry->due_ms <= model->now_ms ||
-        retry->last_ms < model->unblocked_ms)
+    if (!retry || retry->due_ms <= model->now_ms || retry->last_ms < model->unblocked_ms)
         return false;
     planner_wake_at(planner, retry->due_ms);
     return true;
+}
+
+bool planner_backs_off(struct planner *planner, struct tracked *object, uint64_t manifest_hash)
+{
+    share_failure_of_namespace(planner->model, object, manifest_hash);
+    if (!object->retry || object->retry->manifest_hash != manifest_hash)
+        return false;
+    return is_waiting(planner, causes_find(&planner->model->causes, object->retry)) ||
+           is_waiting(planner, object->retry);
+}
+
+void planner_list_if_held(struct planner *planner, const struct tracked *object)
+{
+    if (object->live && object->live->held)
+        list_add(&planner->plan->held, (void *)object->key);
+}
+
+void planner_note_not_undone(struct planner *planner, const char *key, const char *why)
+{
+    struct plan *plan = planner->plan;
+
+    plan->changes_left++;
+    if (why && !plan->undo_problem) {
+        OWNED(free) char *label = model_label(planner->model, key);
+
+        plan->undo_problem = text_format("%s: %s", label, why);
+    }
 }
 
 void planner_keep_looking(struct planner *planner, const struct goal *goal)
 {
     const struct tracked *object = goal->object;
     int64_t due_ms =
-        object->looked_up_ms + backoff_ms(FIRST_LOOK_MS, object->look_ups, SLOWEST_LOOK_MS);
+        object->lookup.last_ms + backoff_ms(FIRST_LOOK_MS, object->lookup.count, SLOWEST_LOOK_MS);
 
-    if (!object->looked_up && object->kind->watch_state == WATCH_SYNCED)
+    if (!object->lookup.found && object->kind->watch_state == WATCH_SYNCED)
         return;
-    if (due_ms <= planner->model->now_ms || object->looked_up_ms < planner->model->unblocked_ms)
+    if (due_ms <= planner->model->now_ms || object->lookup.last_ms < planner->model->unblocked_ms)
         planner_add(planner, VERB_LOOK_UP, PURPOSE_LEARN, goal);
     else
         planner_wake_at(planner, due_ms);
@@ -82,118 +113,6 @@ bool planner_time(struct planner *planner, struct stopwatch *watch, bool running
     if (watch->expired_ms == 0)
         watch->expired_ms = now_ms;
     return running;
-}
-
-static bool only_reads(const struct step *step)
-{
-    return step->verb == VERB_LOOK_UP || step->verb == VERB_INSPECT || step->verb == VERB_DRY_RUN;
-}
-
-/* Says in the ledger all that the step may come to do. */
-static void announce(struct model *model, const struct step *step)
-{
-    struct ledger *ledger = model->ledger;
-    const struct inventory_entry *known = ledger_find(ledger, step->object->key);
-    struct inventory_entry entry = known ? *known : (struct inventory_entry){0};
-    bool exists = step->object->live != NULL;
-    bool starts_job = kind_is(step->item->rules, KIND_RUN_ONCE) && !exists;
-
-    if (!known)
-        entry.fresh = step->purpose == PURPOSE_ROLL_OUT;
-    step->object->newly_entered |= !known;
-    entry.adopted |= step->verb == VERB_ADOPT || (!known && exists);
-    entry.api_version = ledger_intern(ledger, step->item->api_version);
-    if (step->purpose == PURPOSE_ROLL_OUT)
-        entry.changed_by = ledger_intern(ledger, step->revision->digest.text);
-    if (!known)
-        entry.depth = step->revision->actions.at[step->item->action].depth;
-    if (starts_job) {
-        entry.job_run = job_run_of(step->revision, step->item);
-        entry.job_attempt = ledger->attempt;
-        entry.job_void = false;
-        step->object->job_uid = 0;
-    }
-    if (step->verb == VERB_ADOPT)
-        entry.job_run = 0; /* whatever run was announced, someone else started this Job */
-
-    if (!known || starts_job || entry.adopted != known->adopted ||
-        entry.job_run != known->job_run || entry.api_version != known->api_version ||
-        entry.changed_by != known->changed_by)
-        *ledger_edit(ledger, step->object->key) = entry;
-}
-
-/* A repair waits for nothing, not even for the batches of an update, unless it keeps failing.
- * Retries and routine work come round again and again, and could crowd out for good whatever stood
- * behind them. */
-enum urgency {
-    URGENCY_REPAIR,
-    URGENCY_ORDINARY,
-    URGENCY_RETRY,
-    URGENCY_ROUTINE,
-    URGENCY_COUNT,
-};
-
-static enum urgency urgency_of(const struct step *step)
-{
-    const struct retry_state *retry = step->object->retry;
-    bool is_retry = retry && retry->manifest_hash == (step->item ? step->item->hash : 0) &&
-                    !api_is_conflict(retry->error);
-
-    if (step->purpose == PURPOSE_VERIFY)
-        return URGENCY_ROUTINE;
-    if (step->purpose == PURPOSE_REPAIR && (!is_retry || retry->count < URGENT_TRIES))
-        return URGENCY_REPAIR;
-    return is_retry ? URGENCY_RETRY : URGENCY_ORDINARY;
-}
-
-static int by_last_failure(const void *a, const void *b)
-{
-    int64_t a_ms = ((const struct step *)a)->object->retry->last_ms;
-    int64_t b_ms = ((const struct step *)b)->object->retry->last_ms;
-
-    return (a_ms > b_ms) - (a_ms < b_ms);
-}
-
-static struct list take_by_urgency(struct list *steps)
-{
-    struct list classes[URGENCY_COUNT] = {0};
-    struct list ordered = {0};
-
-    LIST_FOREACH (struct step, step, steps)
-        list_add(&classes[urgency_of(step)], step);
-    list_done(steps);
-    list_sort(&classes[URGENCY_RETRY], by_last_failure);
-    for (size_t urgency = 0; urgency < URGENCY_COUNT; urgency++) {
-        LIST_FOREACH (struct step, step, &classes[urgency])
-            list_add(&ordered, step);
-        list_done(&classes[urgency]);
-    }
-    return ordered;
-}
-
-/* Keeps one batch. The writes that come later are announced as well, so that a large wave costs one
- * write of the ledger. Protected kinds are not: a rollback would keep what was announced. */
-static void cut_to_batch(struct model *model, struct plan *plan)
-{
-    OWNED(list_done) struct list all = take_by_urgency(&plan->steps);
-    size_t bytes = 0;
-
-    LIST_FOREACH (struct step, step, &all) {
-        bool allowed = only_reads(step) || !model->spec->suspend || model->spec->deleting;
-        bool fits = allowed && plan->steps.count < BATCH_STEPS && bytes < BATCH_BYTES;
-
-        if (allowed && step->item && !only_reads(step) &&
-            (fits || !kind_is(step->item->rules, KIND_PROTECTED)))
-            announce(model, step);
-        if (!fits) {
-            free(step);
-            continue;
-        }
-        bytes += step->item ? step->item->length : 0;
-        list_add(&plan->steps, step);
-        if (step->purpose == PURPOSE_VERIFY)
-            model->verify_ms = model->now_ms + VERIFY_PAUSE_MS;
-    }
 }
 
 static struct planner start_over(struct model *model, struct plan *plan)
@@ -232,7 +151,7 @@ void decide(struct model *model, struct plan *plan)
         while (plan_once(model, plan))
             continue;
     }
-    cut_to_batch(model, plan);
+    plan_cut_to_batch(model, plan);
 }
 
 void decide_for(struct model *model, const struct map *keys, struct plan *plan)
@@ -246,7 +165,7 @@ void decide_for(struct model *model, const struct map *keys, struct plan *plan)
         if (item && plan_standing(&planner, key->key, INTENT_RESTORE).verdict != VERDICT_HEALTHY)
             forget_checks(model, planner.completed, item->action);
     }
-    cut_to_batch(model, plan);
+    plan_cut_to_batch(model, plan);
 }
 
 bool plan_is_busy(const struct plan *plan)
@@ -255,6 +174,11 @@ bool plan_is_busy(const struct plan *plan)
         if (step->purpose != PURPOSE_VERIFY)
             return true;
     return false;
+}
+
+bool step_deletes(const struct step *step)
+{
+    return step->verb == VERB_DELETE || step->verb == VERB_DELETE_WITH;
 }
 
 const struct action_result *plan_first_trouble(const struct plan *plan, const char **name)
@@ -283,5 +207,6 @@ void plan_done(struct plan *plan)
     list_done(&plan->held);
     list_done(&plan->differing);
     free(plan->removal.message);
+    free(plan->undo_problem);
     *plan = (struct plan){0};
 }

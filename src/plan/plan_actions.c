@@ -1,11 +1,11 @@
 /* The actions of a revision, in the order of their needs, and their objects in waves. */
-#include "evenkeel/plan/planner.h"
+#include "evenkeel/plan/lifecycle.h"
 
 #include "evenkeel/base/duration.h"
 #include "evenkeel/base/text.h"
-#include "evenkeel/kube/api_error.h"
 
 #define MESSAGE_LIMIT 600
+#define OUTAGE_DETECTION_MS (15 * SECOND_MS)
 
 bool item_is_a_change(const struct planner *planner, const struct item *item)
 {
@@ -15,22 +15,18 @@ bool item_is_a_change(const struct planner *planner, const struct item *item)
     return !entry || entry->changed_by || !standing || standing->hash != item->hash;
 }
 
-/* A protected object stays as a failed revision made it, but not as one merely tried to. */
-static void take_back_if_unwritten(struct planner *planner, const char *key)
+/* Whether a rollback has yet to write the object, as opposed to waiting for its health. */
+static bool is_not_restored(const struct planner *planner, const struct finding *finding)
 {
-    struct model *model = planner->model;
-    const struct inventory_entry *entry = ledger_find(model->ledger, key);
-    const struct item *item = revision_find(model_revision(model, entry->changed_by), key);
-    const struct tracked *object = model_object(model, key);
-    const struct retry_state *retry = object->retry;
+    const struct goal *goal = &finding->goal;
+    const struct tracked *object = goal->object;
+    bool is_as_before = object->live && object->applied.manifest_hash == goal->item->hash &&
+                        object->applied.fingerprint == object->live->fingerprint;
 
-    if (!item || entry->changed_by == entry->kept_from || !retry ||
-        retry->manifest_hash != item->hash)
-        return;
-
-    bool untouched = object->live && object->live->fingerprint == object->fingerprint;
-    if (api_is_refusal(retry->error) || (untouched && retry->error->kind == ERROR_SERVER))
-        ledger_edit(model->ledger, key)->changed_by = entry->kept_from;
+    return goal->intent == INTENT_RESTORE && finding->verdict != VERDICT_HEALTHY &&
+           finding->reason != REASON_NOT_OWNED && !is_as_before &&
+           lifecycle_for(goal->item->rules)->is_maintained &&
+           !(object->live && spec_ignores_object(planner->model->spec, object->key));
 }
 
 struct finding plan_standing(struct planner *planner, const char *key, enum intent if_changed)
@@ -39,12 +35,13 @@ struct finding plan_standing(struct planner *planner, const char *key, enum inte
     const struct revision *revision = planner->completed;
     enum intent intent = INTENT_KEEP;
 
-    if (entry && entry->changed_by && kind_is(kind_rules_for(key), KIND_PROTECTED)) {
-        take_back_if_unwritten(planner, key);
-        if (entry->changed_by)
-            revision = model_revision(planner->model, entry->changed_by);
-    } else if (entry && entry->changed_by) {
-        intent = if_changed;
+    if (entry && entry->changed_by) {
+        const struct lifecycle *lifecycle = lifecycle_for(kind_rules_for(key));
+
+        if (lifecycle->keep_at)
+            revision = lifecycle->keep_at(planner, key);
+        else
+            intent = if_changed;
     }
 
     const struct item *item = revision_find(revision, key);
@@ -52,40 +49,39 @@ struct finding plan_standing(struct planner *planner, const char *key, enum inte
         return FOUND_HEALTHY;
 
     struct goal goal = planner_goal(planner, intent, revision, item);
-    return plan_object(planner, &goal);
+    struct finding finding = plan_object(planner, &goal);
+    if (is_not_restored(planner, &finding))
+        planner_note_not_undone(planner, key,
+                                finding.verdict == VERDICT_PENDING ? NULL : finding.detail);
+    return finding;
 }
 
-/* `open` says that the item's turn has come. */
-static struct finding plan_forward(struct planner *planner, const struct item *item, bool open)
+struct finding finding_unreached(const struct goal *goal)
+{
+    return (struct finding){VERDICT_UNREACHED, REASON_APPLYING, "not applied yet",
+                            .holds_wave = true, .goal = *goal};
+}
+
+struct finding plan_maintained_in_attempt(struct planner *planner, struct goal *goal, bool is_open)
+{
+    if (!item_is_a_change(planner, goal->item)) {
+        goal->intent = is_open ? INTENT_REQUIRE : INTENT_KEEP;
+        return plan_object(planner, goal);
+    }
+    if (is_open ||
+        (goal->entry && text_equal(goal->entry->changed_by, goal->revision->digest.text))) {
+        goal->intent = INTENT_ROLL_OUT;
+        return plan_object(planner, goal);
+    }
+    plan_standing(planner, goal->item->key, INTENT_KEEP);
+    return finding_unreached(goal);
+}
+
+static struct finding plan_forward(struct planner *planner, const struct item *item, bool is_open)
 {
     struct goal goal = planner_goal(planner, INTENT_KEEP, planner->partial, item);
-    bool is_job = kind_is(item->rules, KIND_RUN_ONCE);
-    bool reached =
-        goal.entry && text_equal(goal.entry->changed_by, planner->partial->digest.text) && !is_job;
 
-    if (!is_job && !item_is_a_change(planner, item)) {
-        goal.intent = open ? INTENT_REQUIRE : INTENT_KEEP;
-        return plan_object(planner, &goal);
-    }
-    if (open || reached) {
-        goal.intent = INTENT_ROLL_OUT;
-        return plan_object(planner, &goal);
-    }
-
-    if (is_job) {
-        struct finding finding = plan_object(planner, &goal);
-        const struct ledger *ledger = planner->model->ledger;
-
-        /* How an earlier attempt's Job fared is nothing to this attempt, which will replace it. */
-        if (ledger_job_succeeded(ledger, job_run_of(goal.revision, item)) ||
-            (goal.entry && goal.entry->job_attempt == ledger->attempt &&
-             finding.verdict != VERDICT_HEALTHY))
-            return finding;
-    } else {
-        plan_standing(planner, item->key, INTENT_KEEP);
-    }
-    return (struct finding){VERDICT_UNREACHED, REASON_APPLYING, "not applied yet",
-                            .holds_wave = true, .goal = goal};
+    return lifecycle_for(item->rules)->plan_in_attempt(planner, &goal, is_open);
 }
 
 struct tally {
@@ -191,12 +187,24 @@ static struct action_result result_of(const struct planner *planner, const struc
     };
 }
 
-/* The watch may have gone silent unnoticed, so the server gets the last word before a timeout. */
-static bool has_last_word(struct planner *planner, const struct goal *goal, int64_t expired_ms)
+/* The watch may have gone silent unnoticed, so the object is looked up before its action times out.
+ * If that gets no answer, a probe has time to find an outage, which would reset the stopwatch. */
+static bool timeout_is_confirmed(struct planner *planner, const struct goal *goal,
+                                 int64_t expired_ms)
 {
-    if (!goal->object || goal->object->looked_up_ms >= expired_ms ||
-        !tracked_can_be_asked_for(goal->object))
+    if (!goal->object || !tracked_can_be_asked_for(goal->object))
         return true;
+
+    const struct lookup_state *lookup = &goal->object->lookup;
+    bool is_in_doubt = lookup->unanswered && lookup->last_ms >= expired_ms;
+    int64_t due_ms = expired_ms + (is_in_doubt ? OUTAGE_DETECTION_MS : 0);
+
+    if (lookup->last_ms >= due_ms)
+        return true;
+    if (planner->model->now_ms < due_ms) {
+        planner_wake_at(planner, due_ms);
+        return false;
+    }
     planner_add(planner, VERB_LOOK_UP, PURPOSE_LEARN, goal);
     if (is_worth_inspecting(goal))
         planner_add(planner, VERB_INSPECT, PURPOSE_LEARN, goal);
@@ -212,7 +220,7 @@ static void apply_timeout(struct planner *planner, size_t index, const struct ta
     bool waiting = runs && result->status != TRUTH_TRUE && !result->failed;
 
     if (!planner_time(planner, watch, waiting, timeout_ms) ||
-        !has_last_word(planner, &tally->worst.goal, watch->expired_ms))
+        !timeout_is_confirmed(planner, &tally->worst.goal, watch->expired_ms))
         return;
     result->status = TRUTH_FALSE;
     result->reason = REASON_TIMED_OUT;

@@ -42,7 +42,7 @@ static struct action_result trouble_of(const struct model *model, const cJSON *c
     OWNED(free) char *label = check_label(check, model->spec->target_namespace);
     OWNED(free) char *key = check_key(check);
     const struct tracked *own = key ? map_get(&model->objects, key) : NULL;
-    const char *of_pods = own ? own->trouble : NULL;
+    const char *of_pods = own ? own->inspection.trouble : NULL;
     bool is_false = poll->result.status == TRUTH_FALSE;
 
     return (struct action_result){

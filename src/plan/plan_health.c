@@ -23,22 +23,22 @@ static bool may_delete_stuck_pods(const struct model *model, const struct goal *
            !live->held && text_equal(live->owner, model->spec->owner);
 }
 
-static void inspect_when_due(struct planner *planner, const struct goal *goal)
+void plan_inspection(struct planner *planner, const struct goal *goal)
 {
     if (!is_worth_inspecting(goal))
         return;
-    if (goal->object->inspect_ms <= planner->model->now_ms)
+    if (goal->object->inspection.due_ms <= planner->model->now_ms)
         planner_add(planner, VERB_INSPECT, PURPOSE_LEARN, goal)->may_delete_stuck_pods =
             may_delete_stuck_pods(planner->model, goal);
     else
-        planner_wake_at(planner, goal->object->inspect_ms);
+        planner_wake_at(planner, goal->object->inspection.due_ms);
 }
 
 static bool changed_within(struct planner *planner, const struct goal *goal, int64_t patience_ms)
 {
-    int64_t until_ms = goal->object->changed_ms + patience_ms;
+    int64_t until_ms = goal->object->applied.changed_ms + patience_ms;
 
-    if (goal->intent == INTENT_KEEP || goal->object->changed_ms == 0 ||
+    if (goal->intent == INTENT_KEEP || goal->object->applied.changed_ms == 0 ||
         until_ms <= planner->model->now_ms)
         return false;
     planner_wake_at(planner, until_ms);
@@ -54,13 +54,6 @@ static bool has_failed_for_good(struct planner *planner, const struct goal *goal
     if (planner->partial && goal->intent != INTENT_ROLL_OUT)
         return false;
     return !changed_within(planner, goal, FAILURE_PATIENCE_MS);
-}
-
-static void forget_inspection(struct tracked *object)
-{
-    text_replace(&object->trouble, NULL);
-    object->excused = false;
-    object->inspections = 0;
 }
 
 static bool is_awaited(const struct goal *goal)
@@ -82,26 +75,26 @@ struct finding plan_health(struct planner *planner, const struct goal *goal,
     if (!is_awaited(goal)) {
         /* Its Pods may still have to be got moving, and a check's message can use their reason. */
         if (goal->revision->actions.at[goal->item->action].checks)
-            inspect_when_due(planner, goal);
+            plan_inspection(planner, goal);
         if (seen->health <= HEALTH_PRESUMED)
-            forget_inspection(object);
+            tracked_reset_inspection(object);
         return FOUND_HEALTHY;
     }
     if (seen->health == HEALTH_PRESUMED && changed_within(planner, goal, SILENCE_PATIENCE_MS))
         return (struct finding){VERDICT_UNHEALTHY, REASON_NOT_HEALTHY,
                                 .detail = "its controller has not reported on it yet"};
     if (seen->health <= HEALTH_PRESUMED) {
-        forget_inspection(object);
+        tracked_reset_inspection(object);
         return FOUND_HEALTHY;
     }
 
-    inspect_when_due(planner, goal);
-    if (object->excused)
+    plan_inspection(planner, goal);
+    if (object->inspection.excused)
         return FOUND_HEALTHY;
     if (has_failed_for_good(planner, goal, seen))
         return (struct finding){VERDICT_FAILED, REASON_FAILED, seen->health_message,
-                                .detail_suffix = object->trouble};
+                                .detail_suffix = object->inspection.trouble};
     return (struct finding){VERDICT_UNHEALTHY, REASON_NOT_HEALTHY,
-                            text_or(object->trouble, seen->health_message),
+                            text_or(object->inspection.trouble, seen->health_message),
                             .holds_wave = is_schema};
 }

@@ -1,17 +1,19 @@
 /* What one wanted object needs: to be created, adopted, changed, repaired or left alone. */
-#include "evenkeel/plan/planner.h"
+#include "evenkeel/plan/lifecycle.h"
 
 #include "evenkeel/base/duration.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/key.h"
+#include "evenkeel/plan/forecast.h"
 #include "evenkeel/plan/prune.h"
 
 /* A new right or schema takes a moment to reach every part of the API server. */
 #define REFUSAL_PATIENCE_MS (1500)
 
-/* Against a controller that fights back. A deletion has more leeway: nobody has a version of their
- * own to defend, and a missing object hurts more. */
+/* An object that keeps being changed back is repaired at once 5 times, and then with a growing
+ * delay. One that keeps being deleted is recreated at once 200 times, since a missing object hurts
+ * more. The delay resets after ten seconds with no change. */
 #define IMMEDIATE_REPAIRS 5
 #define IMMEDIATE_RECREATIONS 200
 #define FIRST_REPAIR_DELAY_MS 250
@@ -102,16 +104,17 @@ static bool repair_is_backing_off(struct planner *planner, struct tracked *objec
     int64_t now_ms = planner->model->now_ms;
     unsigned immediate_repairs = object->live ? IMMEDIATE_REPAIRS : IMMEDIATE_RECREATIONS;
 
-    if (object->drifted_ms == 0)
-        object->drifted_ms = planner->model->alerted_ms != 0 ? planner->model->alerted_ms : now_ms;
-    if (object->drifted_ms - object->repaired_ms > REPAIR_BACKOFF_RESET_MS)
-        object->repair_streak = 0;
-    if (object->repair_streak < immediate_repairs)
+    if (object->drift.noticed_ms == 0)
+        object->drift.noticed_ms =
+            planner->model->alerted_ms != 0 ? planner->model->alerted_ms : now_ms;
+    if (object->drift.noticed_ms - object->drift.repaired_ms > REPAIR_BACKOFF_RESET_MS)
+        object->drift.repairs = 0;
+    if (object->drift.repairs < immediate_repairs)
         return false;
 
-    int64_t due_ms = object->repaired_ms + backoff_ms(FIRST_REPAIR_DELAY_MS,
-                                                      object->repair_streak - immediate_repairs,
-                                                      LONGEST_REPAIR_DELAY_MS);
+    int64_t due_ms = object->drift.repaired_ms +
+                     backoff_ms(FIRST_REPAIR_DELAY_MS, object->drift.repairs - immediate_repairs,
+                                LONGEST_REPAIR_DELAY_MS);
     if (due_ms <= now_ms)
         return false;
     planner_wake_at(planner, due_ms);
@@ -133,10 +136,10 @@ static bool only_reports(const struct planner *planner, const struct goal *goal)
 static struct finding plan_missing(struct planner *planner, const struct goal *goal)
 {
     struct tracked *object = goal->object;
-    bool was_applied = object->applied_hash == goal->item->hash;
+    bool was_applied = object->applied.manifest_hash == goal->item->hash;
 
     if (only_reports(planner, goal) && goal->intent == INTENT_KEEP) {
-        if (!object->absent)
+        if (!object->lookup.absent)
             return look_up(planner, goal);
         list_add(&planner->plan->differing, object);
         return finding_pending(goal, "missing, and drift.mode is Report");
@@ -152,8 +155,9 @@ static struct finding plan_not_ours(struct planner *planner, const struct goal *
 
     if (claim == CLAIM_REFUSED) {
         planner_keep_looking(planner, goal);
-        text_replace(&object->trouble, claim_refusal(planner->model, object->live));
-        return (struct finding){VERDICT_FAILED, REASON_NOT_OWNED, .detail = object->trouble};
+        text_replace(&object->inspection.trouble, claim_refusal(planner->model, object->live));
+        return (struct finding){VERDICT_FAILED, REASON_NOT_OWNED,
+                                .detail = object->inspection.trouble};
     }
     if (only_reports(planner, goal) && goal->intent == INTENT_KEEP) {
         planner_keep_looking(planner, goal);
@@ -182,43 +186,55 @@ static struct finding plan_reported(struct planner *planner, const struct goal *
 {
     struct tracked *object = goal->object;
 
-    if (suspect || object->applied_hash == 0)
+    if (suspect || object->applied.manifest_hash == 0)
         planner_add(planner, VERB_DRY_RUN, PURPOSE_LEARN, goal);
     else if (due)
         verify(planner, VERB_DRY_RUN, goal);
-    if (object->differs)
+    if (object->drift.differs)
         list_add(&planner->plan->differing, object);
     return plan_health(planner, goal, object->live);
+}
+
+/* The reasons are checked again each time, and the delete is conditional on what was checked. */
+static bool is_to_be_replaced(const struct planner *planner, const struct goal *goal)
+{
+    const struct tracked *object = goal->object;
+
+    return object->replacement.manifest_hash == goal->item->hash &&
+           object->replacement.fingerprint == object->live->fingerprint &&
+           prune_allows_replacing(planner->model, goal->item, object->live) &&
+           !only_reports(planner, goal);
 }
 
 static struct finding plan_present(struct planner *planner, const struct goal *goal)
 {
     struct tracked *object = goal->object;
     const char *changed_by = goal->entry ? goal->entry->changed_by : NULL;
-    bool applied = object->applied_hash == goal->item->hash;
+    bool applied = object->applied.manifest_hash == goal->item->hash;
 
     /* An update that was cut short has changed it, and the next has yet to reach it. To put it back
      * in between would only restart its Pods twice. */
     bool in_between =
         !is_change(goal) && changed_by && !text_equal(changed_by, goal->revision->digest.text);
-    bool disturbed = object->applied_hash != 0 && object->fingerprint != object->live->fingerprint;
-    bool unsure = object->applied_hash != 0 ? !applied : object->doubted;
+    bool disturbed = object->applied.manifest_hash != 0 &&
+                     object->applied.fingerprint != object->live->fingerprint;
+    bool unsure = object->applied.manifest_hash != 0 ? !applied : object->drift.suspected;
     bool suspect = disturbed || (unsure && !in_between);
-    bool due = !in_between &&
-               (object->applied_hash == 0 || object->verified_epoch != planner->model->epoch);
+    bool due = !in_between && (object->applied.manifest_hash == 0 ||
+                               object->applied.epoch != planner->model->epoch);
 
-    if (object->replace_for == goal->item->hash)
+    if (is_to_be_replaced(planner, goal))
         return plan_write(planner, VERB_DELETE, goal);
     /* A rollback also has to write what it finds right, so that the ledger learns of it. */
-    if (is_change(goal) && (!applied || object->differs || goal->intent == INTENT_RESTORE))
+    if (is_change(goal) && (!applied || object->drift.differs || goal->intent == INTENT_RESTORE))
         return plan_write(planner, VERB_APPLY, goal);
     if (planner->model->spec->report_only)
         return plan_reported(planner, goal, suspect, due);
-    if (suspect || object->differs || (due && object->retry))
+    if (suspect || object->drift.differs || (due && object->retry))
         return repair(planner, VERB_APPLY, goal);
 
-    object->drifted_ms = 0;
-    tracked_clear_retry(object);
+    object->drift.noticed_ms = 0;
+    retry_clear(&object->retry);
     if (due)
         verify(planner, VERB_APPLY, goal);
     return plan_health(planner, goal, object->live);
@@ -237,7 +253,7 @@ static struct finding plan_unserved(const struct goal *goal)
 
 static struct finding plan_held(struct planner *planner, const struct goal *goal)
 {
-    list_add(&planner->plan->held, (void *)goal->object->key);
+    planner_list_if_held(planner, goal->object);
     planner_keep_looking(planner, goal);
 
     /* An update cannot mend it, so it must not fail for it. */
@@ -246,29 +262,38 @@ static struct finding plan_held(struct planner *planner, const struct goal *goal
     return plan_health(planner, goal, goal->object->live);
 }
 
-static struct finding plan_seen(struct planner *planner, const struct goal *goal)
+bool plan_preliminaries(struct planner *planner, const struct goal *goal, struct finding *finding)
 {
     const struct tracked *object = goal->object;
-    bool is_job = kind_is(goal->item->rules, KIND_RUN_ONCE);
-    enum claim claim = object->live ? claim_of(planner->model, goal) : CLAIM_OURS;
+    const struct observation *live = object->live;
+    enum claim claim = live ? claim_of(planner->model, goal) : CLAIM_OURS;
 
-    if (is_job && goal->intent != INTENT_ROLL_OUT)
-        return plan_job(planner, goal);
-    if (object->live && object->live->held && claim != CLAIM_REFUSED)
-        return plan_held(planner, goal);
-    if (planner_backs_off(planner, object, goal->item->hash))
-        return under_way(planner, goal);
-    if (object->needs_look_up)
-        return look_up(planner, goal);
-    if (object->live && object->live->terminating && !(is_job && object->live->finished)) {
+    if (live && live->held && claim != CLAIM_REFUSED) {
+        *finding = plan_held(planner, goal);
+    } else if (planner_backs_off(planner, goal->object, goal->item->hash)) {
+        *finding = under_way(planner, goal);
+    } else if (object->lookup.needed) {
+        *finding = look_up(planner, goal);
+    } else if (live && live->terminating &&
+               (!live->finished || lifecycle_for(goal->item->rules)->is_maintained)) {
         planner_keep_looking(planner, goal);
-        return (struct finding){VERDICT_UNHEALTHY, REASON_TERMINATING,
-                                .detail = "it is being deleted, and will be created again"};
+        *finding = (struct finding){VERDICT_UNHEALTHY, REASON_TERMINATING,
+                                    .detail = "it is being deleted, and will be created again"};
+    } else if (claim != CLAIM_OURS) {
+        *finding = plan_not_ours(planner, goal, claim);
+    } else {
+        return false;
     }
-    if (claim != CLAIM_OURS)
-        return plan_not_ours(planner, goal, claim);
-    if (is_job)
-        return plan_job(planner, goal);
+    return true;
+}
+
+struct finding plan_maintained(struct planner *planner, const struct goal *goal)
+{
+    const struct tracked *object = goal->object;
+    struct finding finding = {0};
+
+    if (plan_preliminaries(planner, goal, &finding))
+        return finding;
     if (!object->live)
         return plan_missing(planner, goal);
     if (goal->entry && spec_ignores_object(planner->model->spec, object->key))
@@ -281,18 +306,15 @@ static struct finding plan_seen(struct planner *planner, const struct goal *goal
 static struct finding plan_by_watch_state(struct planner *planner, const struct goal *goal)
 {
     const struct kind_view *kind = goal->object->kind;
-    bool is_job = kind_is(goal->item->rules, KIND_RUN_ONCE);
-    bool has_run = is_job && ledger_job_succeeded(planner->model->ledger,
-                                                  job_run_of(goal->revision, goal->item));
+    const struct lifecycle *lifecycle = lifecycle_for(goal->item->rules);
 
     if (goal->item->repeated)
         return (struct finding){VERDICT_FAILED, REASON_INVALID_PAYLOAD,
                                 "it is in the payload twice", .cites_place = true};
-    if (is_job && (has_run || goal->intent != INTENT_ROLL_OUT) && goal->object->live &&
-        goal->object->live->held)
-        list_add(&planner->plan->held, (void *)goal->object->key);
-    if (has_run)
+    if (forecast_is_done(planner->model, goal->revision, goal->item)) {
+        planner_list_if_held(planner, goal->object);
         return FOUND_HEALTHY;
+    }
     if (kind->watch_state == WATCH_KIND_NOT_SERVED)
         return plan_unserved(goal);
     if (kind->watch_state == WATCH_DISCOVERY_FAILED)
@@ -301,13 +323,13 @@ static struct finding plan_by_watch_state(struct planner *planner, const struct 
 
     /* Creating can start before the watch has, as it never overwrites. A Job might end unseen. */
     if (kind->watch_state == WATCH_LISTING && !goal->object->live &&
-        (goal->entry || is_job || goal->intent != INTENT_ROLL_OUT)) {
+        (goal->entry || !lifecycle->is_maintained || goal->intent != INTENT_ROLL_OUT)) {
         planner->plan->listing = true;
         return (struct finding){VERDICT_UNKNOWN, REASON_UNOBSERVED, "its watch is starting",
                                 .holds_wave = true};
     }
 
-    struct finding finding = plan_seen(planner, goal);
+    struct finding finding = lifecycle->plan(planner, goal);
     if (kind->watch_state == WATCH_FAILED && finding.verdict == VERDICT_HEALTHY)
         return (struct finding){VERDICT_UNKNOWN, REASON_UNOBSERVED,
                                 .detail = kind->problem->message};

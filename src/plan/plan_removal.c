@@ -13,6 +13,9 @@
 /* To take the marks off an object, before it is left behind with them. */
 #define ORPHANING_TRIES 3
 
+/* The same for objects that fail for one cause, of which only a few are tried each time. */
+#define SHARED_ORPHANING_TRIES 7
+
 /* The highest rank goes first, and must be gone before the next begins. Ordinary objects rank from
  * 0 up, by wave and then by depth. What the account needs in order to delete ranks below. */
 enum {
@@ -87,8 +90,8 @@ static void gather(struct planner *planner, const struct revision *wanted, struc
         list_add(removals, removal);
 
         enum prune_decision decision = prune_decide(model, object, slot->value);
-        if (decision != DECISION_UNKNOWN && decision != DECISION_FORGET &&
-            decision != DECISION_DELETE)
+        if (object->kind->watch_state != WATCH_KIND_NOT_SERVED && decision != DECISION_UNKNOWN &&
+            decision != DECISION_FORGET && decision != DECISION_DELETE)
             prune_spare_containers(model, wanted, object);
     }
 }
@@ -127,14 +130,14 @@ static void note_wait(struct planner *planner, const struct tracked *object, enu
 /* False while the last failure has to be waited out, or the object to be looked at again. */
 static bool is_ready(struct planner *planner, const struct goal *goal)
 {
-    const struct tracked *object = goal->object;
+    struct tracked *object = goal->object;
 
     if (object->retry && object->retry->manifest_hash == 0 &&
         !api_is_conflict(object->retry->error))
         note_wait(planner, object, REASON_DELETE_FAILED, object->retry->error->message);
     if (planner_backs_off(planner, object, 0))
         return false;
-    if (object->live && !object->needs_look_up)
+    if (object->live && !object->lookup.needed)
         return true;
     planner_add(planner, VERB_LOOK_UP, PURPOSE_REMOVE, goal);
     return false;
@@ -144,7 +147,7 @@ static void learn(struct planner *planner, const struct goal *goal)
 {
     const struct kind_view *kind = goal->object->kind;
 
-    if (kind->watch_state == WATCH_DISCOVERY_FAILED)
+    if (!tracked_can_be_asked_for(goal->object))
         note_wait(planner, goal->object, REASON_DELETE_FAILED, kind->problem->message);
     else if (kind->watch_state == WATCH_LISTING && !planner->model->spec->deleting)
         planner->plan->listing = true;
@@ -203,11 +206,14 @@ static bool was_forbidden(const struct tracked *object)
            api_is_forbidden(object->retry->error);
 }
 
-static bool keeps_failing(const struct tracked *object)
+static bool keeps_failing(const struct model *model, const struct tracked *object)
 {
     const struct retry_state *retry = object->retry;
+    const struct retry_state *shared = causes_find(&model->causes, retry);
 
-    return retry && retry->manifest_hash == 0 && retry->count >= ORPHANING_TRIES &&
+    return retry && retry->manifest_hash == 0 &&
+           (retry->count >= ORPHANING_TRIES ||
+            (shared && shared->count >= SHARED_ORPHANING_TRIES)) &&
            !api_is_conflict(retry->error) && !api_is_unreachable(retry->error);
 }
 
@@ -222,7 +228,7 @@ static bool gives_up_on(struct planner *planner, const struct removal *removal, 
         return false;
     if (removal->rank == RANK_OWN_NAMESPACE && object->live && object->live->terminating)
         return true; /* it waits for the Stack */
-    if (!(model_orphans(model) && keeps_failing(object)) &&
+    if (!(model_orphans(model) && keeps_failing(model, object)) &&
         !(rights_are_going && was_forbidden(object)))
         return false;
 
@@ -248,6 +254,19 @@ static int whose_turn(const struct list *removals)
     return turn;
 }
 
+/* Of what a failed update has created, an object that only waits for its finalizers counts as gone.
+ */
+static void note_if_not_undone(struct planner *planner, const struct removal *removal)
+{
+    const struct tracked *object = removal->goal.object;
+    bool has_failed = object->retry && object->retry->manifest_hash == 0 &&
+                      !api_is_conflict(object->retry->error);
+
+    if (removal->goal.entry->fresh && !(object->live && object->live->terminating))
+        planner_note_not_undone(planner, object->key,
+                                has_failed ? object->retry->error->message : NULL);
+}
+
 static void carry_out(struct planner *planner, const struct removals *removals,
                       const struct removal *removal, int turn)
 {
@@ -258,12 +277,13 @@ static void carry_out(struct planner *planner, const struct removals *removals,
         ledger_forget(planner->model->ledger, goal->object->key);
         planner_wake_at(planner, planner->model->now_ms);
     } else if (removal->decision == DECISION_HOLD) {
-        list_add(&plan->held, (void *)goal->object->key);
+        planner_list_if_held(planner, goal->object);
         planner_keep_looking(planner, goal);
     } else if (removal->decision == DECISION_RETAIN) {
         plan_standing(planner, goal->object->key, INTENT_KEEP);
     } else if (removal->decision != DECISION_LEAVE) {
         plan->removals_left++;
+        note_if_not_undone(planner, removal);
         if (removal->decision == DECISION_UNKNOWN)
             learn(planner, goal);
         else if (removal->decision == DECISION_RELEASE && is_ready(planner, goal))

@@ -6,7 +6,10 @@
 #include "evenkeel/base/duration.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
-#include "evenkeel/plan/prune.h"
+#include "evenkeel/payload/key.h"
+#include "evenkeel/plan/forecast.h"
+#include "evenkeel/plan/gates.h"
+#include "evenkeel/plan/lifecycle.h"
 
 #define MESSAGE_LIMIT 600
 
@@ -31,31 +34,25 @@ static void start_round(struct model *model)
 
 static void settle(struct planner *planner, struct tracked *object, struct error *objection)
 {
-    object->tried_round = planner->model->preflight.round;
-    object->would_be_replaced = false;
-    error_replace(&object->objection, objection);
+    error_free(object->dry_run.objection);
+    object->dry_run =
+        (struct dry_run_state){planner->model->preflight.round, .objection = objection};
 }
 
 static bool needs_dry_run(const struct planner *planner, const struct goal *goal)
 {
-    const struct model *model = planner->model;
     const struct observation *live = goal->object->live;
 
-    if (kind_is(goal->item->rules, KIND_RUN_ONCE))
-        return !ledger_job_succeeded(model->ledger, job_run_of(goal->revision, goal->item));
-    if (!live)
-        return true;
-    return !live->held && !spec_ignores_object(model->spec, goal->item->key) &&
+    if (forecast_leaves_alone(planner->model, goal->revision, goal->item, live))
+        return false;
+    return !live || !lifecycle_for(goal->item->rules)->is_maintained ||
            item_is_a_change(planner, goal->item);
 }
 
 static void dry_run(struct planner *planner, const struct goal *goal)
 {
-    const struct item *item = goal->item;
-    const struct observation *live = goal->object->live;
-
     planner_add(planner, VERB_DRY_RUN, PURPOSE_PREFLIGHT, goal)->may_replace =
-        kind_is(item->rules, KIND_RUN_ONCE) || prune_allows_replacing(planner->model, item, live);
+        forecast_may_replace(planner->model, goal->item, goal->object->live);
 }
 
 /* Either settles the object for this round, or plans the step that gets closer to that. */
@@ -63,7 +60,7 @@ static void try_object(struct planner *planner, const struct goal *goal)
 {
     const struct model *model = planner->model;
     struct tracked *object = goal->object;
-    bool outdated = object->looked_up && object->looked_up_ms < model->preflight.started_ms;
+    bool outdated = object->lookup.found && object->lookup.last_ms < model->preflight.started_ms;
 
     if (goal->item->repeated) {
         settle(planner, object, error_of_kind(ERROR_REFUSED, "it is in the payload twice"));
@@ -77,7 +74,7 @@ static void try_object(struct planner *planner, const struct goal *goal)
                (api_is_conflict(object->retry->error) ||
                 api_is_unreachable(object->retry->error))) {
         return;
-    } else if (object->needs_look_up || outdated) {
+    } else if (object->lookup.needed || outdated) {
         planner_add(planner, VERB_LOOK_UP, PURPOSE_PREFLIGHT, goal);
     } else if (object->live && claim_of(model, goal) == CLAIM_REFUSED) {
         OWNED(free) char *refusal = claim_refusal(model, object->live);
@@ -90,17 +87,50 @@ static void try_object(struct planner *planner, const struct goal *goal)
     }
 }
 
+/* Maps each namespace that was found missing to its first object, whose dry run stands for all. If
+ * that gets through in a later round, the namespace has come, and every object has its own. */
+static void choose_witnesses(struct model *model, struct map *witnesses)
+{
+    LIST_FOREACH (struct item, item, &model->desired->items) {
+        struct tracked *object = model_object(model, item->key);
+        OWNED(free) char *namespace = key_namespace(item->key);
+
+        if (*namespace && !map_has(witnesses, namespace))
+            map_put(witnesses, namespace,
+                    error_is_about_namespace(object->dry_run.objection) ? object : NULL);
+    }
+}
+
+static bool follows_witness(struct planner *planner, const struct map *witnesses,
+                            struct tracked *object)
+{
+    OWNED(free) char *namespace = key_namespace(object->key);
+    const struct tracked *witness = map_get(witnesses, namespace);
+
+    if (!witness || witness == object || object->live)
+        return false;
+    if (witness->dry_run.round != planner->model->preflight.round)
+        return true;
+    if (!error_is_about_namespace(witness->dry_run.objection))
+        return false;
+    settle(planner, object, error_copy(witness->dry_run.objection));
+    return true;
+}
+
 static bool try_all(struct planner *planner)
 {
-    const struct model *model = planner->model;
+    struct model *model = planner->model;
+    OWNED(map_done) struct map witnesses = {0};
     bool all_settled = true;
 
+    choose_witnesses(model, &witnesses);
     LIST_FOREACH (struct item, item, &model->desired->items) {
         struct goal goal = planner_goal(planner, INTENT_ROLL_OUT, model->desired, item);
+        bool is_settled = goal.object->dry_run.round == model->preflight.round;
 
-        if (goal.object->tried_round != model->preflight.round || item->repeated)
+        if (item->repeated || (!is_settled && !follows_witness(planner, &witnesses, goal.object)))
             try_object(planner, &goal);
-        all_settled &= goal.object->tried_round == model->preflight.round;
+        all_settled &= goal.object->dry_run.round == model->preflight.round;
     }
     return all_settled;
 }
@@ -132,7 +162,7 @@ static char *first_refusal(struct planner *planner)
 
     changes_init(&changes, planner);
     LIST_FOREACH (struct item, item, &planner->model->desired->items) {
-        const struct error *objection = model_object(planner->model, item->key)->objection;
+        const struct error *objection = model_object(planner->model, item->key)->dry_run.objection;
 
         if (objection && (error_is(objection, ERROR_NOT_OWNED) ||
                           !changes_might_cure(&changes, item, objection)))
@@ -165,7 +195,7 @@ int64_t preflight_retry_ms(const struct model *model)
            backoff_ms(model->spec->retry_delay_ms, preflight->refusals - 1, LONGEST_RETRY_DELAY_MS);
 }
 
-static bool is_outdated(const struct model *model, bool approved)
+static bool is_outdated(const struct model *model)
 {
     const struct preflight *preflight = &model->preflight;
 
@@ -175,21 +205,20 @@ static bool is_outdated(const struct model *model, bool approved)
         return true;
     if (preflight->state == PREFLIGHT_REFUSED)
         return model->now_ms >= preflight_retry_ms(model);
-    return approved && model->now_ms - preflight->ended_ms > PASS_LIFETIME_MS;
+    return gate_is_approved(model) && model->now_ms - preflight->ended_ms > PASS_LIFETIME_MS;
 }
 
-enum preflight_state preflight_advance(struct planner *planner, bool approved)
+void preflight_advance(struct planner *planner)
 {
     struct model *model = planner->model;
     struct preflight *preflight = &model->preflight;
 
     if (!text_equal(preflight->digest.text, model->desired->digest.text))
         preflight_reset(model);
-    if (is_outdated(model, approved))
+    if (is_outdated(model))
         start_round(model);
     if (preflight->state == PREFLIGHT_RUNNING && try_all(planner))
         conclude(planner);
     if (preflight->state == PREFLIGHT_REFUSED)
         planner_wake_at(planner, preflight_retry_ms(model));
-    return preflight->state;
 }

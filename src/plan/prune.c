@@ -26,7 +26,18 @@ static enum prune_decision decide_for_unseen(const struct tracked *object)
     bool vouched_for = object->kind->watch_state == WATCH_SYNCED && object->retry &&
                        object->retry->manifest_hash == 0 && api_is_forbidden(object->retry->error);
 
-    return object->absent || vouched_for ? DECISION_FORGET : DECISION_UNKNOWN;
+    return object->lookup.absent || vouched_for ? DECISION_FORGET : DECISION_UNKNOWN;
+}
+
+/* Objects outlive their kind's being served, if its CRD serves no version or its APIService has
+ * been removed. So the entry stays, and is pruned if the kind returns. With no CRD, it does not
+ * hold up the deletion of the Stack. */
+static enum prune_decision decide_for_unserved(const struct model *model,
+                                               const struct kind_view *kind)
+{
+    if (kind->may_have_objects && !model_orphans(model))
+        return DECISION_UNKNOWN;
+    return model->spec->deleting ? DECISION_FORGET : DECISION_LEAVE;
 }
 
 enum prune_decision prune_decide(const struct model *model, const struct tracked *object,
@@ -38,7 +49,7 @@ enum prune_decision prune_decide(const struct model *model, const struct tracked
     bool retained = keeps_going && entry->changed_by && kind_is(rules, KIND_PROTECTED);
 
     if (object->kind->watch_state == WATCH_KIND_NOT_SERVED)
-        return DECISION_FORGET; /* the objects of a kind go with it */
+        return decide_for_unserved(model, object->kind);
     if (object->kind->watch_state == WATCH_DISCOVERY_FAILED)
         return model_orphans(model) ? DECISION_FORGET : DECISION_UNKNOWN;
     if (!live)

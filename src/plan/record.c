@@ -1,5 +1,5 @@
 /* What the outcome of a step teaches the model and the ledger. */
-#include "evenkeel/plan/planner.h"
+#include "evenkeel/plan/lifecycle.h"
 
 #include "evenkeel/base/duration.h"
 #include "evenkeel/base/text.h"
@@ -8,55 +8,47 @@
 #define FIRST_INSPECTION_MS SECOND_MS
 #define SLOWEST_INSPECTION_IN_UPDATE_MS (4 * SECOND_MS)
 #define SLOWEST_INSPECTION_MS (30 * SECOND_MS)
+#define WARNINGS_PER_REVISION 20
 #define CONTESTED_AFTER_REPAIRS 5
-
-static bool is_job(const struct step *step)
-{
-    return step->item && kind_is(step->item->rules, KIND_RUN_ONCE);
-}
 
 static void record_inspection(struct model *model, struct tracked *object, struct outcome *outcome)
 {
     bool updating = history_mode(&model->ledger->history) == MODE_UPDATING;
 
     if (!outcome->error) {
-        text_replace(&object->trouble, TAKE(outcome->trouble));
-        object->excused = outcome->excused;
+        text_replace(&object->inspection.trouble, TAKE(outcome->trouble));
+        object->inspection.excused = outcome->excused;
+        object->inspection.uid = object->live ? hash_of_text(object->live->uid) : 0;
+        object->inspection.last_ms = model->now_ms;
     }
-    object->inspect_ms = model->now_ms + backoff_ms(FIRST_INSPECTION_MS, object->inspections++,
-                                                    updating ? SLOWEST_INSPECTION_IN_UPDATE_MS
-                                                             : SLOWEST_INSPECTION_MS);
+    object->inspection.due_ms =
+        model->now_ms +
+        backoff_ms(FIRST_INSPECTION_MS, object->inspection.count++,
+                   updating ? SLOWEST_INSPECTION_IN_UPDATE_MS : SLOWEST_INSPECTION_MS);
 }
 
 static void record_objection(struct model *model, struct tracked *object, struct outcome *outcome)
 {
-    object->tried_round = model->preflight.round;
-    object->needs_look_up = false;
-    object->would_be_replaced = outcome->replaceable;
-    error_replace(&object->objection, outcome->replaceable ? NULL : TAKE(outcome->error));
+    object->dry_run.round = model->preflight.round;
+    object->lookup.needed = false;
+    object->dry_run.would_replace = outcome->replaceable;
+    error_replace(&object->dry_run.objection, outcome->replaceable ? NULL : TAKE(outcome->error));
 }
 
-static void record_failed_creation(struct model *model, const struct step *step,
-                                   const struct error *error)
+static void record_failed_creation(struct tracked *object, const struct error *error)
 {
-    struct tracked *object = step->object;
-
-    /* The run that was announced did not start, so a Job that is there is not it. */
-    if (api_is_conflict(error) && is_job(step) && !object->creation_sent)
-        ledger_edit(model->ledger, object->key)->job_run = 0;
-
     /* libcurl sends a request again when its connection dies, so even a conflict may be with our
      * own creation. Only a watch can say that nothing with our marks was there before. */
-    object->creation_sent |= !api_is_conflict(error) || object->kind->watch_state == WATCH_SYNCED;
-    object->absent = false;
+    object->creation.sent |= !api_is_conflict(error) || object->kind->watch_state == WATCH_SYNCED;
+    object->lookup.absent = false;
 }
 
 /* What we have yet to apply was there before us, unless a creation lost its answer. */
 static void record_look_up(struct model *model, struct tracked *object,
                            const struct observation *found)
 {
-    object->needs_look_up = false;
-    if (found && object->newly_entered && !(object->creation_sent && found->labelled) &&
+    object->lookup.needed = false;
+    if (found && object->creation.announced && !(object->creation.sent && found->labelled) &&
         ledger_find(model->ledger, object->key))
         ledger_edit(model->ledger, object->key)->adopted = true;
 }
@@ -65,22 +57,25 @@ static void record_failure(struct model *model, const struct step *step, struct 
 {
     struct tracked *object = step->object;
     const struct error *error = outcome->error;
+    const struct lifecycle *lifecycle = step->item ? lifecycle_for(step->item->rules) : NULL;
     bool passing = api_is_conflict(error) || api_is_unreachable(error);
-    bool creating = step->verb == VERB_APPLY && !object->live;
 
-    if (creating && !api_is_refusal(error) && !api_is_not_found(error))
-        record_failed_creation(model, step, error);
-    object->needs_look_up |= api_is_conflict(error);
+    if (lifecycle && lifecycle->record_failure && lifecycle->record_failure(model, step, error))
+        return;
+    if (step->verb == VERB_APPLY && !object->live && !api_is_refusal(error) &&
+        !api_is_not_found(error))
+        record_failed_creation(object, error);
+    object->lookup.needed |= api_is_conflict(error);
 
     if (step->purpose == PURPOSE_PREFLIGHT && !passing)
         record_objection(model, object, outcome);
-    else if (is_job(step) && step->verb == VERB_APPLY && object->live && api_is_immutable(error))
-        ledger_edit(model->ledger, object->key)->job_run = JOB_RUN_OTHER;
-    else if (outcome->replaceable)
-        object->replace_for = step->item->hash;
-    else if (step->verb != VERB_LOOK_UP || !step->item || object->needs_look_up || !object->live)
-        tracked_note_failure(object, TAKE(outcome->error), step->item ? step->item->hash : 0,
-                             model->now_ms);
+    else if (outcome->replaceable && step->item && object->live)
+        object->replacement =
+            (struct replacement_state){step->item->hash, object->live->fingerprint};
+    else if (step->verb != VERB_LOOK_UP || !step->item || object->lookup.needed || !object->live)
+        retry_note_failure(&object->retry, &model->causes,
+                           (struct failure){object->key, step->item ? step->item->hash : 0,
+                                            TAKE(outcome->error), model->now_ms});
 }
 
 static void record_repair(struct model *model, struct tracked *object)
@@ -98,74 +93,59 @@ static void record_repair(struct model *model, struct tracked *object)
     model->last_repair = last;
     model->repairs++;
 
-    object->repair_streak++;
-    object->repaired_ms = model->now_ms;
+    object->drift.repairs++;
+    object->drift.repaired_ms = model->now_ms;
 
     struct event *event =
         events_add(&model->events, REASON_REPAIRED, "%s was %s%s%s, and has been repaired", label,
                    what, *writer ? " by " : "", writer);
-    event->duration_ms = object->drifted_ms == 0 ? 0 : model->now_ms - object->drifted_ms;
-    if (object->live && object->repair_streak >= CONTESTED_AFTER_REPAIRS)
+    event->duration_ms =
+        object->drift.noticed_ms == 0 ? 0 : model->now_ms - object->drift.noticed_ms;
+    if (object->live && object->drift.repairs >= CONTESTED_AFTER_REPAIRS)
         events_add(&model->events, REASON_CONTESTED,
                    "%s keeps being changed back by %s, so its repairs slow down; drift.ignore "
                    "would leave the field to it",
                    label, text_or(writer, "another field manager"));
 }
 
-static void record_in_ledger(struct model *model, const struct step *step)
-{
-    struct ledger *ledger = model->ledger;
-    const char *key = step->object->key;
-    const struct inventory_entry *entry = ledger_find(ledger, key);
-
-    if (!entry)
-        return;
-    if (step->purpose == PURPOSE_RESTORE)
-        ledger_edit(ledger, key)->changed_by = NULL;
-    if (kind_is(step->item->rules, KIND_PROTECTED) && entry->kept_from != entry->changed_by)
-        ledger_edit(ledger, key)->kept_from = entry->changed_by;
-    if (is_job(step) && entry->job_run == 0)
-        ledger_edit(ledger, key)->job_run = job_run_of(step->revision, step->item);
-}
-
 static void remember_sync(struct model *model, const struct step *step, uint64_t fingerprint)
 {
     struct tracked *object = step->object;
 
-    object->applied_hash = step->item->hash;
-    object->fingerprint = fingerprint;
-    object->verified_epoch = model->epoch;
-    object->drifted_ms = 0;
-    object->doubted = false;
-    object->replace_for = 0;
+    object->applied = (struct applied_state){step->item->hash, fingerprint, model->epoch,
+                                             object->applied.changed_ms};
+    object->replacement = (struct replacement_state){0};
+    object->drift.noticed_ms = 0;
+    object->drift.suspected = false;
 }
 
 static void record_apply(struct model *model, const struct step *step,
                          const struct outcome *outcome)
 {
     struct tracked *object = step->object;
+    const struct lifecycle *lifecycle = lifecycle_for(step->item->rules);
     bool is_repair = step->purpose == PURPOSE_REPAIR || step->purpose == PURPOSE_VERIFY ||
-                     object->applied_hash == step->item->hash;
+                     object->applied.manifest_hash == step->item->hash;
 
-    if (outcome->changed && is_repair && !is_job(step))
+    if (outcome->changed && is_repair && lifecycle->is_maintained)
         record_repair(model, object);
     if (outcome->changed) {
-        object->changed_ms = model->now_ms;
-        object->inspections = 0;
-        object->inspect_ms =
+        object->applied.changed_ms = model->now_ms;
+        tracked_reset_inspection(object);
+        object->inspection.due_ms =
             model->now_ms + (kind_is(step->item->rules, KIND_CLAIM) ? 0 : FIRST_INSPECTION_MS);
-        text_replace(&object->trouble, NULL);
     }
     if (outcome->changed &&
         kind_is(step->item->rules, KIND_GATE | KIND_SCHEMA | KIND_ROLE | KIND_BINDING))
         model->unblocked_ms = model->now_ms;
-    if (is_job(step))
-        object->job_uid = hash_of_text(outcome->seen->uid);
-    object->differs = false;
-    object->creation_sent = false;
-    object->newly_entered = false;
+    object->drift.differs = false;
+    object->creation = (struct creation_state){0};
     remember_sync(model, step, outcome->seen->fingerprint);
-    record_in_ledger(model, step);
+
+    if (step->purpose == PURPOSE_RESTORE && ledger_find(model->ledger, object->key))
+        ledger_edit(model->ledger, object->key)->changed_by = NULL;
+    if (lifecycle->record_apply)
+        lifecycle->record_apply(model, step, outcome);
 }
 
 static void record_report(struct model *model, const struct step *step,
@@ -173,13 +153,13 @@ static void record_report(struct model *model, const struct step *step,
 {
     struct tracked *object = step->object;
 
-    if (outcome->changed && !object->differs) {
+    if (outcome->changed && !object->drift.differs) {
         OWNED(free) char *label = model_label(model, object->key);
 
         events_add(&model->events, REASON_DRIFTED, "%s differs from its manifest%s%s", label,
                    *object->live->writer ? ", changed by " : "", object->live->writer);
     }
-    object->differs = outcome->changed;
+    object->drift.differs = outcome->changed;
     remember_sync(model, step, object->live->fingerprint);
 }
 
@@ -191,8 +171,9 @@ static void record_adoption(struct model *model, const struct step *step)
     if (*before->owner || *before->rival)
         ledger_edit(model->ledger, step->object->key)->taken_in =
             ledger_intern(model->ledger, step->revision->digest.text);
-    step->object->applied_hash = 0;
-    text_replace(&step->object->trouble, NULL); /* it may still say whose the object was */
+    tracked_reset_applied(step->object);
+    text_replace(&step->object->inspection.trouble,
+                 NULL); /* it may still say whose the object was */
     events_add(&model->events, REASON_ADOPTED, "%s was adopted", label);
 }
 
@@ -202,8 +183,7 @@ static void record_removal(struct model *model, const struct step *step,
     struct tracked *object = step->object;
     OWNED(free) char *label = model_label(model, object->key);
 
-    object->applied_hash = 0;
-    object->replace_for = 0;
+    tracked_reset_applied(object);
     if (step->verb == VERB_RELEASE)
         events_add(&model->events, REASON_RELEASED, "%s is kept, and is no longer managed", label);
     else if (step->purpose != PURPOSE_REMOVE)
@@ -231,7 +211,7 @@ static void record_success(struct model *model, const struct step *step, struct 
         record_objection(model, object, outcome);
         return;
     }
-    tracked_clear_retry(object);
+    retry_note_success(&object->retry, &model->causes);
     if (step->verb == VERB_APPLY)
         record_apply(model, step, outcome);
     else if (step->verb == VERB_DRY_RUN)
@@ -253,14 +233,38 @@ static void check_marks(const struct model *model, const struct step *step, stru
                                                       "evenkeel's label or annotation");
 }
 
+/* Each text becomes one Event for a revision, however many objects and attempts bring it. */
+static void record_warnings(struct model *model, const struct step *step,
+                            const struct outcome *outcome)
+{
+    if (step->purpose != PURPOSE_ROLL_OUT || outcome->warnings.count == 0)
+        return;
+    if (!text_equal(model->warned_in.text, step->revision->digest.text))
+        map_done(&model->warnings);
+    model->warned_in = step->revision->digest;
+
+    OWNED(free) char *label = model_label(model, step->object->key);
+    LIST_FOREACH (char, warning, &outcome->warnings) {
+        if (map_has(&model->warnings, warning) ||
+            map_count(&model->warnings) == WARNINGS_PER_REVISION)
+            continue;
+        map_slot(&model->warnings, warning);
+        events_add(&model->events, REASON_APPLY_WARNING, "%s: %s", label, warning);
+    }
+}
+
 void record(struct model *model, const struct step *step, struct outcome *outcome)
 {
     if (step->verb == VERB_LOOK_UP) {
-        step->object->looked_up_ms = model->now_ms;
-        step->object->look_ups++;
+        step->object->lookup.last_ms = model->now_ms;
+        step->object->lookup.unanswered = api_is_transient(outcome->error);
+        step->object->lookup.count++;
     }
-    if (api_is_unreachable(outcome->error))
+
+    /* A server that is too busy for this Stack has said nothing against its update. */
+    if (error_is(outcome->error, ERROR_THROTTLED))
         model_reset_stopwatches(model);
+    record_warnings(model, step, outcome);
     check_marks(model, step, outcome);
 
     if (step->verb == VERB_INSPECT)

@@ -1,7 +1,8 @@
 #include "evenkeel/plan/status.h"
 
 #include "evenkeel/base/text.h"
-#include "evenkeel/plan/prune.h"
+#include "evenkeel/plan/forecast.h"
+#include "evenkeel/plan/gates.h"
 #include "evenkeel/plan/transition.h"
 
 /* Thousands of objects may be concerned, and a status has to stay small. */
@@ -74,13 +75,6 @@ static cJSON *new_tally(cJSON *parent, const char *name)
     return tally;
 }
 
-static bool would_be_deleted(struct model *model, const char *key)
-{
-    const struct observation *live = model_object(model, key)->live;
-
-    return live && prune_would_delete(model, key, live);
-}
-
 static void add_plan(cJSON *status, struct model *model)
 {
     const struct revision *completed = model_completed(model);
@@ -94,17 +88,21 @@ static void add_plan(cJSON *status, struct model *model)
         const struct inventory_entry *entry = ledger_find(model->ledger, item->key);
         const struct observation *live = model_object(model, item->key)->live;
         bool same = standing && standing->hash == item->hash && !item->every_revision;
-        bool replaced = model_object(model, item->key)->would_be_replaced;
+        bool replaced = model_object(model, item->key)->dry_run.would_replace;
 
+        if (forecast_leaves_alone(model, model->desired, item, live))
+            continue;
         if (replaced)
             tally_object(model, delete, item->key);
-        if (replaced || (!live && !(same && kind_is(item->rules, KIND_RUN_ONCE))))
+        if (replaced || !live)
             tally_object(model, create, item->key);
-        else if (live && !live->held && (!same || !entry || entry->changed_by))
+        else if (!same || !entry || entry->changed_by)
             tally_object(model, change, item->key);
     }
     MAP_FOREACH (slot, &model->ledger->inventory)
-        if (!revision_find(model->desired, slot->key) && would_be_deleted(model, slot->key))
+        if (!revision_find(model->desired, slot->key) &&
+            forecast_removal(model, slot->key, model_object(model, slot->key)->live) ==
+                FORECAST_PRUNED)
             tally_object(model, delete, slot->key);
 }
 
@@ -171,7 +169,7 @@ cJSON *status_build(struct model *model, const struct plan *plan, const cJSON *p
         add_actions(status, plan);
     if (ledger->history.count > 0)
         json_set(status, "history", history_to_json(&ledger->history));
-    if (model->desired && transition_awaits_approval(model) && !model->spec->deleting)
+    if (model->desired && gate_awaits_approval(model) && !model->spec->deleting)
         add_plan(status, model);
     answer_refresh(status, model, previous);
     add_next_attempt(status, model);

@@ -2,6 +2,7 @@
 #include "evenkeel/plan/transition.h"
 
 #include "evenkeel/base/text.h"
+#include "evenkeel/plan/gates.h"
 #include "evenkeel/plan/planner.h"
 
 #define JOB_RESULTS_KEPT 1000 /* beyond those of the completed revision */
@@ -12,7 +13,7 @@ static bool is_of(const struct history_entry *entry, const struct revision *revi
     return entry && revision && text_equal(entry->digest.text, revision->digest.text);
 }
 
-static bool desires_newest(const struct model *model)
+bool transition_desires_newest(const struct model *model)
 {
     return is_of(history_newest(&model->ledger->history), model->desired);
 }
@@ -36,12 +37,12 @@ static bool awaits_retry(const struct model *model)
 
     return model->ledger->failed_ms != 0 &&
            (history_newest_is(history, HISTORY_PARTIAL) ||
-            (desires_newest(model) && !transition_has_arrived(model)));
+            (transition_desires_newest(model) && !transition_has_arrived(model)));
 }
 
 bool transition_is_exhausted(const struct model *model)
 {
-    return awaits_retry(model) && desires_newest(model) && !has_attempts_left(model);
+    return awaits_retry(model) && transition_desires_newest(model) && !has_attempts_left(model);
 }
 
 int64_t transition_next_attempt_ms(const struct model *model)
@@ -55,22 +56,6 @@ int64_t transition_next_attempt_ms(const struct model *model)
     return ledger->failed_ms + backoff_ms(model->spec->retry_delay_ms,
                                           (unsigned)ledger->failures - 1,
                                           MAX(LONGEST_RETRY_DELAY_MS, model->spec->retry_delay_ms));
-}
-
-static bool is_approved(const struct model *model)
-{
-    return !model->spec->require_approval ||
-           text_equal(model->spec->approved, model->desired->digest.text);
-}
-
-bool transition_awaits_approval(const struct model *model)
-{
-    const struct preflight *preflight = &model->preflight;
-
-    /* It goes on waiting while its preflight is being repeated. */
-    return model->desired && !is_approved(model) && !transition_has_arrived(model) &&
-           preflight->ended_ms != 0 && !preflight->refusal &&
-           text_equal(preflight->digest.text, model->desired->digest.text);
 }
 
 static void set_sparing_fixes(struct ledger *ledger, bool sparing)
@@ -115,6 +100,14 @@ void transition_note_requests(struct model *model)
     struct ledger *ledger = model->ledger;
     const struct stack_spec *spec = model->spec;
 
+    if (model_waits_for_storage(model))
+        return;
+
+    /* The clock was ahead when the attempt failed, and has been corrected since. */
+    if (ledger->failed_ms > model->wall_ms) {
+        ledger->failed_ms = model->wall_ms;
+        ledger->dirty = true;
+    }
     if (spec->suspend) {
         set_sparing_fixes(ledger, true);
         keep_desired(model);
@@ -130,7 +123,8 @@ void transition_note_requests(struct model *model)
     }
     if (model->desired && !text_equal(ledger->desired.text, model->desired->digest.text)) {
         /* A failed revision that is still in place is not retried because another is coming. */
-        if (!history_newest_is(&ledger->history, HISTORY_PARTIAL) || desires_newest(model))
+        if (!history_newest_is(&ledger->history, HISTORY_PARTIAL) ||
+            transition_desires_newest(model))
             ledger->failures = 0;
         ledger->desired = model->desired->digest;
         ledger->dirty = true;
@@ -139,7 +133,7 @@ void transition_note_requests(struct model *model)
     if (model_is_resolving(model))
         return;
     if (!model->desired || transition_has_arrived(model) || model->preflight.refusal ||
-        (desires_newest(model) && awaits_retry(model)))
+        (transition_desires_newest(model) && awaits_retry(model)))
         set_sparing_fixes(ledger, false);
 }
 
@@ -159,8 +153,9 @@ static void begin_attempt(struct model *model, const struct revision *revision)
 
     preflight_reset(model);
     model_reset_stopwatches(model);
+    causes_restart(&model->causes, model->now_ms);
     MAP_FOREACH (slot, &model->objects)
-        tracked_clear_retry(slot->value);
+        retry_clear(&((struct tracked *)slot->value)->retry);
     events_add(&model->events, installing ? REASON_INSTALLING : REASON_UPDATING, "%s %s",
                installing ? "Installing" : "Updating to", revision->version);
 }
@@ -175,38 +170,47 @@ static bool retry_is_due(struct planner *planner)
     return due_ms <= model->wall_ms;
 }
 
-static bool desired_is_due(struct planner *planner)
+/* An attempt that is under way at the desired revision, or its rollback, has to end first. */
+static bool desired_needs_attempt(const struct model *model)
 {
-    const struct model *model = planner->model;
+    const struct history *history = &model->ledger->history;
 
     if (!model->desired || transition_has_arrived(model))
         return false;
-    if (!desires_newest(model))
-        return true;
-    return history_newest_is(&model->ledger->history, HISTORY_ROLLED_BACK) && retry_is_due(planner);
+    return !transition_desires_newest(model) ||
+           (!history_newest_is(history, HISTORY_PARTIAL) && model->ledger->failed_ms != 0);
+}
+
+static bool is_open(struct planner *planner, struct closed_gate gate)
+{
+    planner_wake_at(planner, gate.opens_ms);
+    free(gate.obstacle.message);
+    return gate.obstacle.reason == REASON_NONE;
 }
 
 static bool desired_may_start(struct planner *planner)
 {
-    const struct model *model = planner->model;
-    bool approved = is_approved(model);
+    struct model *model = planner->model;
 
-    if (!planner->completed && !model->spec->require_approval)
-        return true; /* there is nothing to protect yet */
-    return preflight_advance(planner, approved) == PREFLIGHT_PASSED && approved;
+    if (!desired_needs_attempt(model) || !is_open(planner, gates_first_before_preflight(model))) {
+        preflight_reset(model);
+        return false;
+    }
+    if (gate_needs_preflight(model))
+        preflight_advance(planner);
+    else
+        preflight_reset(model);
+    return is_open(planner, gates_first_closed(model));
 }
 
 void transition_begin(struct planner *planner)
 {
     struct model *model = planner->model;
 
-    if (!desired_is_due(planner)) {
-        preflight_reset(model);
-    } else if (desired_may_start(planner)) {
+    if (desired_may_start(planner))
         begin_attempt(model, model->desired);
-        return;
-    }
-    if (planner->partial && !model_is_resolving(model) && retry_is_due(planner))
+    else if (planner->partial && !model_is_resolving(model) && !model_waits_for_storage(model) &&
+             retry_is_due(planner))
         begin_attempt(model, planner->partial);
 }
 
@@ -323,21 +327,31 @@ static int64_t longest_timeout_ms(const struct revision *revision)
     return longest_ms;
 }
 
+/* The timeout ends the wait for health, but the entry is not RolledBack while anything that the
+ * update wrote is still in place. The delay before the next attempt runs from the timeout all the
+ * same. */
 static bool conclude_rollback(struct planner *planner)
 {
     struct model *model = planner->model;
-    struct history_entry *newest = history_newest(&model->ledger->history);
+    struct ledger *ledger = model->ledger;
+    struct history_entry *newest = history_newest(&ledger->history);
     bool healthy = !plan_first_trouble(planner->plan, NULL) && planner->plan->removals_left == 0;
-    bool timed_out = planner_time(planner, model_stopwatch(model, ROLLBACK_STOPWATCH), true,
-                                  longest_timeout_ms(planner->completed));
+    bool was_overdue = ledger->failed_ms != 0;
+    bool is_overdue =
+        was_overdue || planner_time(planner, model_stopwatch(model, ROLLBACK_STOPWATCH), true,
+                                    longest_timeout_ms(planner->completed));
 
-    if (model->spec->suspend || (!healthy && !timed_out))
+    if (model->spec->suspend || (!healthy && !is_overdue) ||
+        (was_overdue && planner->plan->changes_left > 0))
         return false;
+    if (!was_overdue)
+        ledger->failed_ms = model->wall_ms;
+    ledger->dirty = true;
+    model_reset_stopwatches(model);
+    if (planner->plan->changes_left > 0)
+        return true;
     newest->state = HISTORY_ROLLED_BACK;
     newest->finished_ms = model->wall_ms;
-    model->ledger->failed_ms = model->wall_ms;
-    model->ledger->dirty = true;
-    model_reset_stopwatches(model);
     events_add(&model->events, REASON_ROLLED_BACK, "%s rolled back: %s", newest->version,
                text_or(newest->message, "it failed"));
     return true;

@@ -16,9 +16,9 @@
 #include "evenkeel/payload/normalize.h"
 #include "evenkeel/payload/observation.h"
 #include "evenkeel/payload/revision.h"
+#include "evenkeel/plan/forecast.h"
 #include "evenkeel/plan/ledger.h"
 #include "evenkeel/plan/model.h"
-#include "evenkeel/plan/planner.h"
 #include "evenkeel/plan/prune.h"
 #include "evenkeel/plugin/bundle.h"
 #include "evenkeel/plugin/screen.h"
@@ -99,9 +99,7 @@ static struct error *compare_wanted(struct comparison *comparison, const struct 
     OWNED(list_done) struct list one = {0};
     cJSON *manifest = NULL;
 
-    if ((seen && (seen->held || spec_ignores_object(view->stack.model.spec, item->key))) ||
-        (kind_is(item->rules, KIND_RUN_ONCE) &&
-         ledger_job_succeeded(view->stack.model.ledger, job_run_of(comparison->revision, item))))
+    if (forecast_leaves_alone(&view->stack.model, comparison->revision, item, seen))
         return NULL;
     TRY(item_read(&comparison->reader, comparison->revision, item, &manifest));
 

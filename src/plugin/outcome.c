@@ -82,7 +82,10 @@ enum progress progress_of(const cJSON *object, const cJSON *before)
         return PROGRESS_FAILED;
     if (!has_failed_attempt(object) || is_old_failure(object, before))
         return PROGRESS_UNDER_WAY;
-    return reason == REASON_ROLLING_BACK ? PROGRESS_ROLLING_BACK : PROGRESS_FAILED;
+
+    /* A rollback has a next attempt, or is Stalled, once it has passed its timeout. */
+    bool is_overdue = json_member(status, "nextAttemptTime") || conditions_hold(status, "Stalled");
+    return reason == REASON_ROLLING_BACK && !is_overdue ? PROGRESS_ROLLING_BACK : PROGRESS_FAILED;
 }
 
 /* Only the letters of a name, as it is for a shell. */

@@ -16,9 +16,9 @@
 #include "evenkeel/payload/marks.h"
 #include "evenkeel/payload/observation.h"
 #include "evenkeel/payload/revision.h"
+#include "evenkeel/plan/forecast.h"
 #include "evenkeel/plan/ledger.h"
 #include "evenkeel/plan/model.h"
-#include "evenkeel/plan/planner.h"
 #include "evenkeel/plugin/screen.h"
 #include "evenkeel/runtime/owned.h"
 
@@ -47,8 +47,7 @@ static void describe_object(cJSON *node, const struct view *view, const struct r
 {
     const struct observation *seen = outcome->seen;
 
-    if (kind_is(item->rules, KIND_RUN_ONCE) &&
-        ledger_job_succeeded(view->stack.model.ledger, job_run_of(revision, item)))
+    if (forecast_is_done(&view->stack.model, revision, item))
         set_state(node, "True", "Succeeded", "has run");
     else if (outcome->error && !api_is_not_found(outcome->error))
         set_state(node, "Unknown", "Unobserved", outcome->error->message);

@@ -52,6 +52,8 @@ struct model {
     struct map revisions;           /* those in memory, by digest */
     const struct revision *desired; /* one of them, or NULL because of `unresolved` */
     struct obstacle unresolved;
+    struct obstacle not_stored; /* why the ledger could not announce an attempt */
+    int64_t store_again_ms;     /* when it may try again */
     bool refreshing;       /* the sources are being looked at, and `desired` may be out of date */
     bool uninstalling;     /* evenkeel's own CRD is being deleted */
     bool losing_namespace; /* the Stack's namespace is */
@@ -62,12 +64,15 @@ struct model {
     int64_t unblocked_ms; /* when something was last written that others may have failed for */
 
     struct stopwatch *stopwatches; /* one per action and one for a rollback, made when needed */
+    struct causes causes;
     struct preflight preflight;
     struct polls polls;
 
     int64_t repairs;
-    cJSON *last_repair; /* as in status.drift.last */
-    struct list events; /* struct event */
+    cJSON *last_repair;      /* as in status.drift.last */
+    struct digest warned_in; /* the revision that `warnings` is about */
+    struct map warnings;     /* the texts that have become Events */
+    struct list events;      /* struct event */
 };
 
 void model_done(struct model *model);
@@ -88,6 +93,12 @@ void model_needed_revisions(const struct model *model, struct map *digests);
 
 /* Whether there is no desired revision only because a source is on its way. */
 bool model_is_resolving(const struct model *model);
+
+/* Whether storing has failed, and the time to try it again has not come. */
+bool model_waits_for_storage(const struct model *model);
+
+/* Sets the two clocks. If the wall clock has jumped, the times that lie ahead move with it. */
+void model_set_clocks(struct model *model, int64_t steady_ms, int64_t wall_ms);
 
 /* Whether it is Reconciling, and free to repair. */
 bool model_only_maintains(const struct model *model);

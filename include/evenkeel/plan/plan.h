@@ -47,6 +47,8 @@ struct plan {
 
     size_t removals_left;
     struct obstacle removal;
+    size_t changes_left; /* that a rollback has yet to undo */
+    char *undo_problem;  /* what keeps it from the first of them, or NULL */
 };
 
 /* Moves the history on where it can, and plans one bounded batch of steps. The ledger then
@@ -61,6 +63,9 @@ void record(struct model *model, const struct step *step, struct outcome *outcom
 
 /* Whether any step is more than a routine verification. */
 bool plan_is_busy(const struct plan *plan);
+
+/* Whether the step deletes anything. */
+bool step_deletes(const struct step *step);
 
 /* The first action in order that failed or, if none did, that is not True; NULL if all are True.
  * `name` may be NULL. */

@@ -58,9 +58,14 @@ struct step *planner_add(struct planner *planner, enum verb verb, enum purpose p
 struct goal planner_goal(struct planner *planner, enum intent intent,
                          const struct revision *revision, const struct item *item);
 
-/* Whether to wait before trying `manifest_hash` again. Arranges to be woken. */
-bool planner_backs_off(struct planner *planner, const struct tracked *object,
-                       uint64_t manifest_hash);
+/* Whether to wait before trying that manifest again, or a removal for 0. Arranges to be woken. */
+bool planner_backs_off(struct planner *planner, struct tracked *object, uint64_t manifest_hash);
+
+void planner_list_if_held(struct planner *planner, const struct tracked *object);
+
+/* Notes that a rollback has yet to write or delete the object. `why` is NULL if nothing is wrong.
+ */
+void planner_note_not_undone(struct planner *planner, const char *key, const char *why);
 
 /* For an object that no watch shows: looks it up again now and then. */
 void planner_keep_looking(struct planner *planner, const struct goal *goal);
@@ -70,12 +75,19 @@ bool planner_time(struct planner *planner, struct stopwatch *watch, bool running
 
 /* plan_object.c */
 struct finding plan_object(struct planner *planner, const struct goal *goal);
+struct finding plan_maintained(struct planner *planner, const struct goal *goal);
 struct finding plan_write(struct planner *planner, enum verb verb, const struct goal *goal);
 struct finding finding_pending(const struct goal *goal, const char *detail);
+
+/* Plans what comes before any write: waiting out a hold, a back-off or a deletion, looking the
+ * object up, and adopting it. False if none of that is needed, so that it is known to be absent or
+ * ours. */
+bool plan_preliminaries(struct planner *planner, const struct goal *goal, struct finding *finding);
 
 /* plan_health.c */
 struct finding plan_health(struct planner *planner, const struct goal *goal,
                            const struct observation *seen);
+void plan_inspection(struct planner *planner, const struct goal *goal);
 bool is_worth_inspecting(const struct goal *goal);
 
 /* plan_checks.c. `result` is that of the action's objects, and is made that of the action. True
@@ -86,8 +98,7 @@ bool is_judged_by_check(const struct goal *goal);
 /* What was found before the action's objects were in place is about something else. */
 void forget_checks(struct model *model, const struct revision *revision, size_t action);
 
-/* plan_job.c. The first is called once the Job is known to be absent or ours. */
-struct finding plan_job(struct planner *planner, const struct goal *goal);
+/* plan_job.c: what the ledger calls a run of this manifest. */
 uint64_t job_run_of(const struct revision *revision, const struct item *item);
 
 /* claim.c */
@@ -102,6 +113,8 @@ char *claim_refusal(const struct model *model, const struct observation *live);
 
 /* plan_actions.c */
 void plan_actions(struct planner *planner);
+struct finding plan_maintained_in_attempt(struct planner *planner, struct goal *goal, bool is_open);
+struct finding finding_unreached(const struct goal *goal);
 
 /* Keeps an object as the completed revision, or the one that a rollback left it at, has it. */
 struct finding plan_standing(struct planner *planner, const char *key, enum intent if_changed);
@@ -113,8 +126,11 @@ bool item_is_a_change(const struct planner *planner, const struct item *item);
 void plan_removals(struct planner *planner);
 
 /* preflight.c: goes on with the dry runs of the desired revision. */
-enum preflight_state preflight_advance(struct planner *planner, bool approved);
+void preflight_advance(struct planner *planner);
 void preflight_reset(struct model *model);
+
+/* batch.c: keeps the steps of one batch, and announces their writes in the ledger. */
+void plan_cut_to_batch(struct model *model, struct plan *plan);
 
 /* transition.c */
 void transition_note_requests(struct model *model);

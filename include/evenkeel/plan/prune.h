@@ -8,7 +8,7 @@ enum prune_decision {
     DECISION_UNKNOWN, /* more has to be learnt first */
     DECISION_FORGET,  /* it is gone, or it is someone else's */
     DECISION_HOLD,
-    DECISION_LEAVE,  /* a Job of a failed attempt, with its logs */
+    DECISION_LEAVE,  /* in the inventory: a failed attempt's Job, or one whose kind is not served */
     DECISION_RETAIN, /* maintained as a failed revision made it */
     DECISION_RELEASE,
     DECISION_DELETE,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "evenkeel/payload/observation.h"
+#include "evenkeel/plan/retry.h"
 
 /* How well the objects of one kind can be seen. */
 enum watch_state {
@@ -16,65 +17,87 @@ enum watch_state {
 struct kind_view {
     enum watch_state watch_state;
     struct error *problem;
-    char *definition_key; /* of its CRD, if it is a custom kind that is served */
+    bool may_have_objects; /* though it is not served: its CRD may still exist */
+    char *definition_key;  /* of its CRD, if it is a custom kind that is served */
 };
 
-/* A request that failed, and when to try again. */
-struct retry_state {
-    struct error *error;
-    uint64_t manifest_hash; /* the hash of the manifest, or 0 for a removal */
+/* What the server has said when it was asked directly. The watch shows only what bears our label.
+ */
+struct lookup_state {
+    struct observation *found; /* if the watch does not show it */
+    bool absent;
+    bool needed;     /* a write has met a conflict */
+    bool unanswered; /* the last one */
     unsigned count;
-    int64_t since_ms; /* the first failure of this sort */
+    int64_t last_ms;
+    uint64_t deleted_uid; /* hashed; the watch may go on showing it for a moment */
+};
+
+/* What our last apply sent and got back. */
+struct applied_state {
+    uint64_t manifest_hash; /* 0 if this process has not applied it */
+    uint64_t fingerprint;
+    unsigned epoch;
+    int64_t changed_ms;
+};
+
+/* Until this process has applied it once. */
+struct creation_state {
+    bool announced; /* this process put it in the inventory */
+    bool sent;      /* one that failed may have gone through */
+};
+
+/* An apply has shown that this manifest can be had only by deleting and creating. */
+struct replacement_state {
+    uint64_t manifest_hash;
+    uint64_t fingerprint; /* of the live object that this is about, its uid included */
+};
+
+struct drift_state {
+    unsigned repairs; /* in quick succession */
+    int64_t repaired_ms;
+    int64_t noticed_ms; /* of the drift that is waiting for its repair */
+    bool suspected;     /* the watch saw it change, and there is no apply yet to compare it with */
+    bool differs;       /* in Report mode */
+};
+
+/* Why it is not healthy, where its own status does not say. */
+struct inspection_state {
+    char *trouble;
+    bool excused;
+    uint64_t uid; /* hashed, of the object that was inspected */
+    unsigned count;
     int64_t last_ms;
     int64_t due_ms;
+};
+
+/* A Job can finish and be deleted between two passes. */
+struct job_state {
+    uint64_t uid; /* hashed */
+    struct observation *ending;
+};
+
+struct dry_run_state {
+    unsigned round; /* of the preflight */
+    bool would_replace;
+    struct error *objection;
 };
 
 struct tracked {
     const char *key;
     const struct kind_view *kind;
-    struct observation *live; /* the best knowledge in this pass; NULL if it is not seen */
+    struct observation *live;  /* the best knowledge in this pass; NULL if it is not seen */
+    struct retry_state *retry; /* or NULL */
+    unsigned sweep;            /* the last pass that had a use for it */
 
-    /* From asking the server directly. The watch shows only what bears our label. */
-    struct observation *looked_up;
-    bool absent; /* the server has said so */
-    bool needs_look_up;
-    unsigned look_ups;
-    int64_t looked_up_ms;
-    uint64_t dead_uid; /* hashed; the watch may go on showing it for a moment */
-
-    /* From our last apply. */
-    uint64_t applied_hash;
-    uint64_t fingerprint;
-    unsigned verified_epoch;
-    int64_t changed_ms;
-    bool creation_sent;   /* one that failed may have gone through */
-    bool newly_entered;   /* this process put it in the inventory, and has yet to apply it */
-    uint64_t replace_for; /* the manifest that can be had only by deleting and creating */
-    struct retry_state *retry;
-
-    /* Drift. */
-    unsigned repair_streak;
-    int64_t repaired_ms;
-    int64_t drifted_ms; /* when the drift that is waiting for its repair was noticed */
-    bool doubted;       /* the watch saw it change, and there is no apply yet to compare it with */
-    bool differs;       /* in Report mode */
-
-    /* From the last inspection. */
-    char *trouble;
-    bool excused;
-    unsigned inspections;
-    int64_t inspect_ms;
-
-    /* A Job can finish and be deleted between two passes. */
-    uint64_t job_uid;
-    struct observation *job_ending;
-
-    /* From the preflight. */
-    unsigned tried_round;
-    bool would_be_replaced;
-    struct error *objection;
-
-    unsigned sweep; /* the last pass that had a use for it */
+    struct lookup_state lookup;
+    struct applied_state applied;
+    struct creation_state creation;
+    struct replacement_state replacement;
+    struct drift_state drift;
+    struct inspection_state inspection;
+    struct job_state job;
+    struct dry_run_state dry_run;
 };
 
 void tracked_free(void *tracked);
@@ -86,9 +109,8 @@ void tracked_observe(struct tracked *object, struct observation *cached, const c
 void tracked_saw(struct tracked *object, struct observation *seen, const char *owner);
 void tracked_saw_gone(struct tracked *object);
 
-/* Takes over `error`. */
-void tracked_note_failure(struct tracked *object, struct error *error, uint64_t manifest_hash,
-                          int64_t now_ms);
-void tracked_clear_retry(struct tracked *object);
+/* Each forgets one part. */
+void tracked_reset_inspection(struct tracked *object);
+void tracked_reset_applied(struct tracked *object);
 
 bool tracked_can_be_asked_for(const struct tracked *object);

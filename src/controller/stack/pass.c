@@ -28,14 +28,14 @@ static void read_mail(struct stack *stack)
     MAP_FOREACH (key, &mail.drifted) {
         struct tracked *object = model_object(&stack->model, key->key);
 
-        object->doubted = object->applied_hash == 0;
+        object->drift.suspected = object->applied.manifest_hash == 0;
     }
     MAP_FOREACH (slot, &mail.job_endings) {
         struct tracked *job = map_get(&stack->model.objects, slot->key);
 
         if (job) {
-            shared_release(job->job_ending);
-            job->job_ending = TAKE(slot->value);
+            shared_release(job->job.ending);
+            job->job.ending = TAKE(slot->value);
         }
     }
 }

@@ -52,8 +52,7 @@ char *stack_path(const struct stack *stack)
 
 void stack_read_clocks(struct stack *stack)
 {
-    stack->model.now_ms = clock_steady_ms();
-    stack->model.wall_ms = clock_wall_ms();
+    model_set_clocks(&stack->model, clock_steady_ms(), clock_wall_ms());
 }
 
 void stack_pack_status(struct stack *stack)

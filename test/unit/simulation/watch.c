@@ -103,7 +103,7 @@ static void observe_object(struct process *process, enum name name)
 
     object->kind = &process->views[name];
     if (watched->job_ending)
-        replace(&object->job_ending, TAKE(watched->job_ending));
+        replace(&object->job.ending, TAKE(watched->job_ending));
     tracked_observe(object, watched->cached ? shared_retain(watched->cached) : NULL, STACK_OWNER);
 }
 
