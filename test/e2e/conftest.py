@@ -14,8 +14,6 @@ from harness.servers import Registry, Site, credentials
 from harness.stack import Stack, new_namespace
 from harness.webhook import Webhook
 
-USUAL_TIMINGS = {}
-
 
 @pytest.fixture(scope="session")
 def shared_cluster(tmp_path_factory):
@@ -55,8 +53,8 @@ def forget_stacks(cluster):
 
 @pytest.fixture
 def timings(request):
-    """The usual ones, then those of the file's `timings` marker, then those of the test's."""
-    chosen = dict(USUAL_TIMINGS)
+    """Those of the file's `timings` marker, and over them those of the test's."""
+    chosen = {}
     for marker in reversed(list(request.node.iter_markers("timings"))):
         chosen |= marker.kwargs
     return chosen

@@ -18,6 +18,9 @@ SANITIZERS = {
     "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
 }
 
+# For each operator, unless its test chooses otherwise.
+USUAL_TIMINGS = {"stateWait": "2s"}
+
 
 def timings_environment(timings):
     """Shortens a program's waits. `timings` is a dictionary such as {"cutAfter": "2s"}."""
@@ -51,7 +54,7 @@ class Operator:
         if environment is None:
             arguments = ("--kubeconfig", self.kubeconfig, *arguments)
         usual = {"PATH": os.environ["PATH"], **SANITIZERS, **shipped_environment()}
-        usual |= timings_environment(self.timings)
+        usual |= timings_environment(USUAL_TIMINGS | self.timings)
         with open(self.log_file, "ab") as log:
             self.process = subprocess.Popen(
                 [*self.wrapper, self.program, *arguments],
