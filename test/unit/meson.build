@@ -5,16 +5,51 @@ support = declare_dependency(
   dependencies: [core, cmocka],
 )
 
-simulation = files(
+# The simulation defines what the operator calls in place of these.
+simulated = [
+  'client_run_all',
+  'client_send',
+  'clock_steady_ms',
+  'clock_wall_ms',
+  'controller_start',
+  'jitter_ms',
+  'log_write',
+  'pool_submit',
+  'transport_close_after',
+  'transport_last_outage_ms',
+  'transport_reach',
+  'transport_restore_count',
+  'usleep',
+  'watcher_free',
+  'watcher_new',
+  'workqueue_add_after',
+]
+wraps = []
+foreach name : simulated
+  wraps += '-Wl,--wrap=' + name
+endforeach
+
+simulation = static_library(
+  'simulation',
+  'simulation/api.c',
+  'simulation/api_request.c',
   'simulation/catalog.c',
   'simulation/cluster.c',
-  'simulation/driver.c',
+  'simulation/connection.c',
   'simulation/events.c',
+  'simulation/faults.c',
+  'simulation/fields.c',
+  'simulation/process.c',
   'simulation/properties.c',
+  'simulation/user.c',
   'simulation/watch.c',
   'simulation/world.c',
+  'simulation/writes.c',
+  dependencies: support,
 )
-executable('test_properties', 'test_properties.c', simulation, dependencies: support)
+foreach name : ['test_fault_matrix', 'test_properties']
+  executable(name, name + '.c', link_whole: simulation, link_args: wraps, dependencies: support)
+endforeach
 
 topics = [
   'actions',

@@ -1,22 +1,20 @@
-/* Random sequences of edits, faults and meddling against the pure core; simulation/properties.c has
- * what must hold. EVENKEEL_SEED=N replays one sequence and traces it. EVENKEEL_SEQUENCES=N runs
- * that many, from that seed on, without a trace. */
+/* Random sequences of edits, faults and meddling against the real operator; properties.c and
+ * writes.c in simulation/ have what must hold. EVENKEEL_SEED=N replays one sequence and traces it.
+ * EVENKEEL_SEQUENCES=N runs that many, from that seed on, without a trace. */
 #include "simulation/world.h"
 #include "support.h"
-
-#include "evenkeel/base/clock.h"
 
 #include <inttypes.h>
 
 /* Some seconds' worth. The sanitizers make a sequence four times as slow. */
 #ifdef __SANITIZE_ADDRESS__
-#define DEFAULT_SEQUENCES 400
+#define DEFAULT_SEQUENCES 100
 #else
-#define DEFAULT_SEQUENCES 2000
+#define DEFAULT_SEQUENCES 500
 #endif
 
 #define MOST_EVENTS 16
-#define FAILURES_SHOWN 10
+#define FAILURES_SHOWN 100
 
 /* Longer than any delay that a sequence can build up, and shorter than the Stack's interval, whose
  * safety net would hide a lost wake-up. */
@@ -43,11 +41,11 @@ static int64_t any_pause_ms(struct world *world)
 static void live_through_trouble(struct world *world)
 {
     events_begin(world);
-    driver_run_for(world, world_pick(world, 5 * SECOND_MS));
-    for (unsigned left = 1 + world_pick(world, MOST_EVENTS); left > 0 && !world->finalized;
+    process_run_for(world, world_pick(world, 5 * SECOND_MS));
+    for (unsigned left = 1 + world_pick(world, MOST_EVENTS); left > 0 && !world_is_finalized(world);
          left--) {
         events_add_one(world);
-        driver_run_for(world, any_pause_ms(world));
+        process_run_for(world, any_pause_ms(world));
     }
 }
 
@@ -56,7 +54,7 @@ static void wait_for_condition(struct world *world, const char *type)
     for (int64_t waited_ms = 0; waited_ms < PATIENCE_MS; waited_ms += SETTLING_MS) {
         bool was_true = world_condition_is_true(world, type);
 
-        driver_run_for(world, SETTLING_MS);
+        process_run_for(world, SETTLING_MS);
         if (was_true && world_condition_is_true(world, type))
             return;
     }
@@ -65,8 +63,8 @@ static void wait_for_condition(struct world *world, const char *type)
 /* With a single attempt, so that the cluster comes to rest after the rollback. */
 static void end_with_rollback(struct world *world)
 {
-    world->settings.max_attempts = 1;
-    world->settings.rollback = true;
+    world->facts.settings.max_attempts = 1;
+    world->facts.settings.rollback = true;
     events_break_payload(world);
     wait_for_condition(world, "Stalled");
     check_rolled_back(world);
@@ -77,8 +75,8 @@ static void run_sequence(struct world *world)
 {
     live_through_trouble(world);
     events_calm_down(world);
-    if (world->settings.deleting) {
-        driver_run_for(world, PATIENCE_MS);
+    if (world->facts.settings.deleting) {
+        process_run_for(world, PATIENCE_MS);
         check_deleted(world);
         return;
     }
@@ -86,7 +84,9 @@ static void run_sequence(struct world *world)
     wait_for_condition(world, "Ready");
     check_converged(world);
     check_at_rest(world);
-    if (!world->violation && world_chance(world, 25))
+    if (world->violation)
+        return;
+    if (world_chance(world, 25))
         end_with_rollback(world);
 }
 

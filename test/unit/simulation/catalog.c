@@ -32,12 +32,17 @@ enum name name_of_key(const char *key)
     FOR_EACH_NAME (name)
         if (text_equal(catalog[name].key, key))
             return name;
-    abort();
+    return NAME_NONE;
 }
 
 bool is_replaceable(enum name name)
 {
     return name == NAME_FLAGS || name == NAME_WORKER;
+}
+
+bool has_pods(enum name name)
+{
+    return catalog[name].nature == NATURE_WORKLOAD || catalog[name].nature == NATURE_JOB;
 }
 
 bool manifest_equal(const struct manifest *a, const struct manifest *b)
@@ -50,18 +55,17 @@ static void add_metadata(cJSON *object, enum name name, const struct manifest *m
 {
     OWNED(free) char *namespace = key_namespace(catalog[name].key);
     cJSON *metadata = json_ensure_object(object, "metadata");
-    cJSON *annotations = json_ensure_object(metadata, "annotations");
 
     json_set_string(metadata, "name", key_name(catalog[name].key));
     json_set_string(metadata, "namespace", namespace);
     if (is_replaceable(name))
-        json_set_string(annotations, ANNOTATION_REPLACE, "true");
+        json_set_string(json_ensure_object(metadata, "annotations"), ANNOTATION_REPLACE, "true");
     if (manifest->prune != PRUNE_UNSET)
-        json_set_string(annotations, ANNOTATION_PRUNE,
+        json_set_string(json_ensure_object(metadata, "annotations"), ANNOTATION_PRUNE,
                         manifest->prune == PRUNE_ALLOWED ? "true" : "false");
 }
 
-static cJSON *manifest_to_json(enum name name, const struct manifest *manifest)
+cJSON *manifest_to_json(enum name name, const struct manifest *manifest)
 {
     cJSON *object = cJSON_CreateObject();
     cJSON *spec = json_ensure_object(object, "spec");
@@ -72,6 +76,9 @@ static cJSON *manifest_to_json(enum name name, const struct manifest *manifest)
     json_set_integer(spec, "content", manifest->content);
     json_set_integer(spec, "shape", manifest->shape);
     json_set_integer(spec, "flaw", manifest->flaw);
+    if (has_pods(name))
+        json_set_string(json_ensure_object(json_ensure_object(spec, "selector"), "matchLabels"),
+                        "app", key_name(catalog[name].key));
     if (name == NAME_DEFINITION) {
         json_set_string(spec, "group", "example.com");
         json_set_string(json_ensure_object(spec, "names"), "kind", widgets.kind);
@@ -79,30 +86,51 @@ static cJSON *manifest_to_json(enum name name, const struct manifest *manifest)
     return object;
 }
 
-static void add_action(struct builder *builder, const struct payload *payload, unsigned action)
+struct manifest manifest_from_json(const cJSON *object)
 {
-    FOR_EACH_NAME (name) {
-        const struct payload_entry *entry = &payload->entries[name];
+    const char *prune = object_annotation(object, ANNOTATION_PRUNE);
+    struct manifest manifest = {
+        .content = (unsigned)json_integer(object, "spec.content", 0),
+        .shape = (unsigned)json_integer(object, "spec.shape", 0),
+        .flaw = (enum flaw)json_integer(object, "spec.flaw", FLAW_NONE),
+    };
 
-        if (!entry->present || entry->action != action)
-            continue;
-
-        OWNED(cJSON_Delete) cJSON *object = manifest_to_json(name, &entry->manifest);
-        assert_ok(builder_add_object(builder, action, "payload", object));
-    }
+    if (prune)
+        manifest.prune = text_equal(prune, "true") ? PRUNE_ALLOWED : PRUNE_FORBIDDEN;
+    return manifest;
 }
 
-struct revision *payload_build(const struct payload *payload)
+cJSON *payload_to_actions(const struct payload *payload)
 {
-    OWNED(builder_free) struct builder *builder = NULL;
-    OWNED(cJSON_Delete)
-    cJSON *actions = json_of("[{'name': 'first', 'timeout': '10s'},"
-                             " {'name': 'second', 'timeout': '10s', 'needs': ['first']},"
-                             " {'name': 'third', 'timeout': '10s', 'needs': ['%s']}]",
+    cJSON *actions = json_of("[{'name': 'first', 'timeout': '10s', 'source': {'objects': []}},"
+                             " {'name': 'second', 'timeout': '10s', 'source': {'objects': []},"
+                             "  'needs': ['first']},"
+                             " {'name': 'third', 'timeout': '10s', 'source': {'objects': []},"
+                             "  'needs': ['%s']}]",
                              payload->chained ? "second" : "first");
 
+    FOR_EACH_NAME (name) {
+        const struct payload_entry *entry = &payload->entries[name];
+        const cJSON *action = cJSON_GetArrayItem(actions, (int)entry->action);
+
+        if (entry->present)
+            cJSON_AddItemToArray(json_get(action, "source.objects"),
+                                 manifest_to_json(name, &entry->manifest));
+    }
+    return actions;
+}
+
+struct digest payload_digest(const struct payload *payload)
+{
+    OWNED(builder_free) struct builder *builder = NULL;
+    OWNED(cJSON_Delete) cJSON *actions = payload_to_actions(payload);
+    cJSON *object = NULL;
+
     assert_ok(builder_new(NULL, actions, STACK_NAMESPACE, &builder));
-    for (unsigned action = 0; action < ACTION_COUNT; action++)
-        add_action(builder, payload, action);
-    return builder_finish(builder, cJSON_CreateArray());
+    for (int action = 0; action < ACTION_COUNT; action++)
+        cJSON_ArrayForEach (object, json_get(cJSON_GetArrayItem(actions, action), "source.objects"))
+            assert_ok(builder_add_object(builder, (unsigned)action, "payload", object));
+
+    OWNED(revision_free) struct revision *revision = builder_finish(builder, cJSON_CreateArray());
+    return revision->digest;
 }

@@ -6,7 +6,11 @@
 #include "evenkeel/payload/revision.h"
 
 #define STACK_NAMESPACE "shop"
-#define STACK_OWNER STACK_NAMESPACE "/app"
+#define STACK_NAME "app"
+#define STACK_OWNER STACK_NAMESPACE "/" STACK_NAME
+#define STACK_KEY "evenkeel.dev/Stack/" STACK_OWNER
+#define STATE_KEY_PREFIX "/Secret/" STACK_NAMESPACE "/evenkeel." STACK_NAME "."
+#define LEDGER_KEY STATE_KEY_PREFIX "ledger"
 #define ACTION_COUNT 3
 
 enum name {
@@ -71,9 +75,17 @@ struct payload {
     bool chained; /* the last action needs the second, and not only the first */
 };
 
+/* NAME_NONE for a key that is not in the catalog. */
 enum name name_of_key(const char *key);
 
 /* Its manifests are annotated evenkeel.dev/replace, and never forbid pruning. */
 bool is_replaceable(enum name name);
+bool has_pods(enum name name);
+
 bool manifest_equal(const struct manifest *a, const struct manifest *b);
-struct revision *payload_build(const struct payload *payload);
+cJSON *manifest_to_json(enum name name, const struct manifest *manifest);
+struct manifest manifest_from_json(const cJSON *object);
+
+/* A Stack's spec.actions, with every object inline. */
+cJSON *payload_to_actions(const struct payload *payload);
+struct digest payload_digest(const struct payload *payload);

@@ -1,125 +1,254 @@
 #include "cluster.h"
 
 #include "../support.h"
+#include "fields.h"
 
-#include "evenkeel/base/clock.h"
-#include "evenkeel/kube/api_error.h"
+#include "evenkeel/base/duration.h"
+#include "evenkeel/payload/key.h"
+#include "evenkeel/payload/marks.h"
 
-#include <stdio.h>
+#include <inttypes.h>
 
 #define CONTROLLER_DELAY_MS 700
 
-/* An observation with room for its strings, so that it is one shared block. */
-struct snapshot {
-    struct observation seen;
-    char uid[12];
-    char version[12];
-};
+/* A restore sets the versions back. Their last two digits count the restores, so that none is given
+ * out twice: no condition on a write could tell two objects of one version apart. */
+#define VERSION_STEP 100
 
-static bool has_pods(enum name name)
+void cluster_init(struct cluster *cluster)
 {
-    return catalog[name].nature == NATURE_WORKLOAD || catalog[name].nature == NATURE_JOB;
+    *cluster = (struct cluster){.now_ms = HOUR_MS};
+    cluster_put(cluster, &resource_namespaces, "/Namespace//" STACK_NAMESPACE,
+                cJSON_CreateObject());
+    cluster_put(cluster, &resource_definitions,
+                "apiextensions.k8s.io/CustomResourceDefinition//stacks.evenkeel.dev",
+                cJSON_CreateObject());
 }
 
-static bool has_finished(enum name name, const struct object *object)
+static void record_free(void *pointer)
 {
-    return catalog[name].nature == NATURE_JOB && object->health != HEALTH_PROGRESSING;
+    struct record *record = pointer;
+
+    free(record->key);
+    cJSON_Delete(record->json);
+    free(record);
 }
 
-static uint64_t fingerprint_of(enum name name, const struct object *object)
+void cluster_done(struct cluster *cluster)
 {
-    uint64_t edition = has_pods(name) ? object->generation : object->version;
-
-    return (uint64_t)object->uid << 40 | edition << 8 | object->owner << 1 | object->terminating;
+    map_done(&cluster->stored.records);
+    list_clear(&cluster->journal, record_free);
 }
 
-struct observation *cluster_observe(const struct cluster *cluster, enum name name)
+void contents_copy(struct contents *to, const struct contents *from)
 {
-    static const char *const stacks[] = {"", STACK_OWNER, "other/app", ""};
-    const struct object *object = &cluster->objects[name];
-
-    if (!object->exists)
-        return NULL;
-
-    struct snapshot *snapshot = shared_new(sizeof *snapshot);
-    snprintf(snapshot->uid, sizeof snapshot->uid, "%u", object->uid);
-    snprintf(snapshot->version, sizeof snapshot->version, "%u", object->version);
-    snapshot->seen = (struct observation){
-        .resource = catalog[name].resource,
-        .uid = snapshot->uid,
-        .resource_version = snapshot->version,
-        .owner = stacks[object->owner],
-        .rival = object->owner == OWNER_HELM ? "the Helm release other" : "",
-        .writer = "",
-        .health_message = object->health == HEALTH_HEALTHY ? "" : "not ready",
-        .fingerprint = fingerprint_of(name, object),
-        .health = object->health,
-        .prune = object->manifest.prune,
-        .serving = object->health == HEALTH_HEALTHY,
-        .finished = has_finished(name, object),
-        .terminating = object->terminating,
-        .labelled = object->labelled,
-        .held = object->held,
-        .replace = is_replaceable(name),
-        .applied_by_us = object->applied_by_us,
-    };
-    return &snapshot->seen;
-}
-
-bool cluster_supports(const struct cluster *cluster, enum name name)
-{
-    return catalog[name].support == NAME_NONE || cluster->objects[catalog[name].support].exists;
-}
-
-void cluster_touch(struct cluster *cluster, enum name name)
-{
-    cluster->objects[name].version = ++cluster->last_version;
+    map_done(&to->records);
+    *to = *from;
+    to->records = (struct map){0};
+    MAP_FOREACH (slot, &from->records)
+        map_put(&to->records, slot->key, slot->value);
 }
 
 static void call_controller(struct cluster *cluster, enum name name)
 {
-    struct object *object = &cluster->objects[name];
+    struct object *object = &cluster->stored.objects[name];
 
-    if (object->exists && has_pods(name) && !has_finished(name, object))
+    if (object->running || (object->exists && catalog[name].nature == NATURE_WORKLOAD))
         object->judged_ms = cluster->now_ms + CONTROLLER_DELAY_MS;
 }
 
-void cluster_change(struct cluster *cluster, enum name name, struct manifest manifest)
+void cluster_restore(struct cluster *cluster, const struct contents *backup)
 {
-    struct object *object = &cluster->objects[name];
-
-    object->manifest = manifest;
-    object->generation++;
-    if (catalog[name].nature == NATURE_WORKLOAD)
-        object->health = HEALTH_PROGRESSING;
-    call_controller(cluster, name);
-    cluster_touch(cluster, name);
+    contents_copy(&cluster->stored, backup);
+    cluster->restores++;
+    FOR_EACH_NAME (name)
+        call_controller(cluster, name);
 }
 
-struct object *cluster_create(struct cluster *cluster, enum name name, struct manifest manifest)
+struct timestamp cluster_time(const struct cluster *cluster)
 {
-    cluster->objects[name] = (struct object){
-        .exists = true,
-        .uid = ++cluster->last_version,
-        .health = has_pods(name) ? HEALTH_PROGRESSING : HEALTH_HEALTHY,
-    };
-    cluster_change(cluster, name, manifest);
-    return &cluster->objects[name];
+    return timestamp_of(EPOCH_MS + cluster->now_ms);
 }
 
-void cluster_delete(struct cluster *cluster, enum name name)
+const cJSON *cluster_get(const struct cluster *cluster, const char *key)
 {
-    struct object *object = &cluster->objects[name];
+    const struct record *record = map_get(&cluster->stored.records, key);
 
-    if (object->has_finalizer) {
-        object->terminating = true;
-        cluster_touch(cluster, name);
+    return record ? record->json : NULL;
+}
+
+bool cluster_supports(const struct cluster *cluster, enum name name)
+{
+    return catalog[name].support == NAME_NONE ||
+           cluster->stored.objects[catalog[name].support].exists;
+}
+
+bool cluster_serves(const struct cluster *cluster, const struct resource *resource)
+{
+    return !text_equal(resource->kind, catalog[NAME_WIDGET].resource->kind) ||
+           cluster_supports(cluster, NAME_WIDGET);
+}
+
+static enum owner owner_of(const cJSON *json)
+{
+    const char *stack = object_annotation(json, ANNOTATION_OWNER);
+
+    if (stack)
+        return text_equal(stack, STACK_OWNER) ? OWNER_US : OWNER_OTHER_STACK;
+    return object_annotation(json, "meta.helm.sh/release-name") ? OWNER_HELM : OWNER_NOBODY;
+}
+
+static bool has_finalizer(const cJSON *json)
+{
+    return cJSON_GetArraySize(json_get(json, "metadata.finalizers")) > 0;
+}
+
+static void summarize(struct cluster *cluster, enum name name, const struct record *record)
+{
+    struct object *object = &cluster->stored.objects[name];
+    const cJSON *json = record->json;
+    const cJSON *others =
+        json_find(json_get(json, "metadata.managedFields"), "manager", OTHER_MANAGER);
+
+    if (record->deleted) {
+        *object = (struct object){0};
         return;
     }
-    *object = (struct object){0};
+    object->exists = true;
+    object->version = cluster->stored.last_version;
+    object->manifest = manifest_from_json(json);
+    object->owner = owner_of(json);
+    object->labelled = object_label(json, LABEL_STACK) != NULL;
+    object->held = object_annotation(json, ANNOTATION_HOLD) != NULL;
+    object->has_finalizer = has_finalizer(json);
+    object->protected_by_other =
+        json_member(json_get(others, "fieldsV1.f:metadata.f:annotations"), "f:" ANNOTATION_PRUNE);
+    object->running = catalog[name].nature == NATURE_JOB && !json_member(json, "status");
+}
+
+static void append(struct cluster *cluster, struct record change)
+{
+    struct contents *stored = &cluster->stored;
+    struct record *record = xmalloc(sizeof *record);
+    enum name name = name_of_key(change.key);
+
+    stored->last_version =
+        (stored->last_version / VERSION_STEP + 1) * VERSION_STEP + cluster->restores;
+
+    OWNED(free) char *version = text_format("%" PRIu64, stored->last_version);
+    json_set_string(json_member(change.json, "metadata"), "resourceVersion", version);
+    *record = change;
+    record->previous = record->deleted ? map_remove(&stored->records, record->key)
+                                       : map_put(&stored->records, record->key, record);
+    list_add(&cluster->journal, record);
+    if (name != NAME_NONE)
+        summarize(cluster, name, record);
+}
+
+/* What is in a Namespace or of a CRD goes first, whatever its finalizers. */
+static void erase(struct cluster *cluster, const char *key)
+{
+    const struct record *record = map_get(&cluster->stored.records, key);
+    enum name name = name_of_key(key);
+
+    if (!record)
+        return;
     FOR_EACH_NAME (dependent)
-        if (catalog[dependent].support == name)
-            cluster->objects[dependent] = (struct object){0};
+        if (name != NAME_NONE && catalog[dependent].support == name)
+            erase(cluster, catalog[dependent].key);
+    append(cluster, (struct record){text_copy(key), record->resource,
+                                    cJSON_Duplicate(record->json, true), .deleted = true});
+}
+
+static void initialize(struct cluster *cluster, const struct resource *resource, const char *key,
+                       cJSON *object)
+{
+    OWNED(free) char *uid = text_format("uid-%u", ++cluster->uids);
+    OWNED(free) char *namespace = key_namespace(key);
+    cJSON *metadata = json_ensure_object(object, "metadata");
+
+    json_set_string(object, "apiVersion", resource->api_version);
+    json_set_string(object, "kind", resource->kind);
+    json_set_string(metadata, "namespace", namespace);
+    json_set_string(metadata, "name", key_name(key));
+    json_set_string(metadata, "uid", uid);
+    if (name_of_key(key) == NAME_CLAIM)
+        json_set(object, "status", json_of("{'phase': 'Bound'}"));
+    if (name_of_key(key) == NAME_DEFINITION)
+        json_set(object, "status",
+                 json_of("{'conditions': [{'type': 'Established', 'status': 'True'}]}"));
+}
+
+/* As on a real server, only some built-in kinds have one. */
+static void advance_generation(const struct resource *resource, cJSON *object)
+{
+    if (!text_equal(resource->api_version, "v1"))
+        json_set_integer(json_member(object, "metadata"), "generation",
+                         json_integer(object, "metadata.generation", 0) + 1);
+}
+
+/* cJSON_Compare() compares each level twice, which takes too long for a deep object. */
+static bool is_identical(const cJSON *a, const cJSON *b)
+{
+    const cJSON *member = NULL;
+
+    if (!a || !b)
+        return a == b;
+    if (!cJSON_IsObject(a) || !cJSON_IsObject(b))
+        return cJSON_Compare(a, b, true);
+    cJSON_ArrayForEach (member, a)
+        if (!is_identical(member, json_member(b, member->string)))
+            return false;
+    return cJSON_GetArraySize(a) == cJSON_GetArraySize(b);
+}
+
+const cJSON *cluster_put(struct cluster *cluster, const struct resource *resource, const char *key,
+                         cJSON *object)
+{
+    const cJSON *before = cluster_get(cluster, key);
+    bool has_new_spec = !is_identical(json_member(before, "spec"), json_member(object, "spec"));
+
+    if (!has_new_spec && is_identical(before, object)) {
+        cJSON_Delete(object);
+        return before;
+    }
+    if (!before)
+        initialize(cluster, resource, key, object);
+    if (has_new_spec)
+        advance_generation(resource, object);
+    append(cluster, (struct record){text_copy(key), resource, .json = object});
+    if (has_new_spec && name_of_key(key) != NAME_NONE)
+        call_controller(cluster, name_of_key(key));
+    if (json_string(object, "metadata.deletionTimestamp") && !has_finalizer(object))
+        erase(cluster, key);
+    return object;
+}
+
+void cluster_delete(struct cluster *cluster, const char *key)
+{
+    const struct record *record = map_get(&cluster->stored.records, key);
+
+    if (!record || !has_finalizer(record->json)) {
+        erase(cluster, key);
+    } else if (!json_string(record->json, "metadata.deletionTimestamp")) {
+        cJSON *object = cJSON_Duplicate(record->json, true);
+
+        json_set_string(json_member(object, "metadata"), "deletionTimestamp",
+                        cluster_time(cluster).text);
+        advance_generation(record->resource, object);
+        cluster_put(cluster, record->resource, key, object);
+    }
+}
+
+void cluster_patch(struct cluster *cluster, enum name name, cJSON *patch)
+{
+    const cJSON *before = cluster_get(cluster, catalog[name].key);
+    cJSON *after = before ? cJSON_Duplicate(before, true) : cJSON_CreateObject();
+
+    merge_patch(after, patch);
+    cJSON_Delete(patch);
+    fields_record_update(after, before, OTHER_MANAGER, cluster_time(cluster).text);
+    cluster_put(cluster, catalog[name].resource, catalog[name].key, after);
 }
 
 void cluster_set_sick(struct cluster *cluster, enum name name, bool sick)
@@ -128,24 +257,45 @@ void cluster_set_sick(struct cluster *cluster, enum name name, bool sick)
     call_controller(cluster, name);
 }
 
-static enum health_state diagnose(const struct cluster *cluster, enum name name)
+static cJSON *workload_status(const cJSON *workload, enum flaw flaw, bool sick)
 {
-    enum flaw flaw = cluster->objects[name].manifest.flaw;
+    return json_of("{'observedGeneration': %" PRId64 ", 'replicas': 1, 'updatedReplicas': 1,"
+                   " 'availableReplicas': %d, 'conditions': [{'type': 'Progressing',"
+                   " 'reason': '%s'}]}",
+                   json_integer(workload, "metadata.generation", 0),
+                   flaw != FLAW_CRASHES && flaw != FLAW_NEVER_READY && !sick,
+                   flaw == FLAW_CRASHES ? "ProgressDeadlineExceeded" : "ReplicaSetUpdated");
+}
 
-    if (flaw == FLAW_CRASHES || (cluster->sickens[name] && catalog[name].nature == NATURE_JOB))
-        return HEALTH_FAILED;
-    return flaw == FLAW_NEVER_READY || cluster->sickens[name] ? HEALTH_PROGRESSING : HEALTH_HEALTHY;
+/* NULL while the Job runs. */
+static cJSON *run_job(struct cluster *cluster, enum name name)
+{
+    const struct manifest *manifest = &cluster->stored.objects[name].manifest;
+    bool fails = manifest->flaw == FLAW_CRASHES || cluster->sickens[name];
+
+    if (!fails && manifest->flaw == FLAW_NEVER_READY)
+        return NULL;
+    if (!fails)
+        cluster->stored.job_successes[name] |= 1U << manifest->content;
+    return json_of("{'conditions': [{'type': '%s', 'status': 'True'}]}",
+                   fails ? "Failed" : "Complete");
 }
 
 static void judge(struct cluster *cluster, enum name name)
 {
-    struct object *object = &cluster->objects[name];
+    struct object *object = &cluster->stored.objects[name];
+    const cJSON *before = cluster_get(cluster, catalog[name].key);
+    cJSON *status = catalog[name].nature == NATURE_JOB
+                        ? run_job(cluster, name)
+                        : workload_status(before, object->manifest.flaw, cluster->sickens[name]);
 
     object->judged_ms = 0;
-    object->health = diagnose(cluster, name);
-    if (object->health == HEALTH_HEALTHY && catalog[name].nature == NATURE_JOB)
-        cluster->job_successes[name] |= 1U << object->manifest.content;
-    cluster_touch(cluster, name);
+    if (!status)
+        return;
+
+    cJSON *after = cJSON_Duplicate(before, true);
+    json_set(after, "status", status);
+    cluster_put(cluster, catalog[name].resource, catalog[name].key, after);
 }
 
 int64_t cluster_run_controllers(struct cluster *cluster)
@@ -153,7 +303,7 @@ int64_t cluster_run_controllers(struct cluster *cluster)
     int64_t next_ms = NEVER_MS;
 
     FOR_EACH_NAME (name) {
-        int64_t due_ms = cluster->objects[name].judged_ms;
+        int64_t due_ms = cluster->stored.objects[name].judged_ms;
 
         if (due_ms > cluster->now_ms)
             next_ms = MIN(next_ms, due_ms);
@@ -161,158 +311,4 @@ int64_t cluster_run_controllers(struct cluster *cluster)
             judge(cluster, name);
     }
     return next_ms;
-}
-
-static struct outcome refuse(int code, const char *message)
-{
-    return (struct outcome){.error = status_error(code, message)};
-}
-
-static struct outcome conflict(void)
-{
-    return refuse(HTTP_CONFLICT, "the object has been modified");
-}
-
-static struct outcome show(const struct cluster *cluster, enum name name)
-{
-    struct observation *seen = cluster_observe(cluster, name);
-
-    return (struct outcome){.seen = seen, .gone = !seen};
-}
-
-static bool is_same_object(const struct object *object, const struct observation *seen)
-{
-    return object->exists && seen && object->uid == strtoul(seen->uid, NULL, 10);
-}
-
-static bool is_as_seen(const struct object *object, const struct observation *seen)
-{
-    return is_same_object(object, seen) &&
-           object->version == strtoul(seen->resource_version, NULL, 10);
-}
-
-static bool breaks_immutability(enum name name, const struct manifest *from,
-                                const struct manifest *to)
-{
-    bool same_work = from->content == to->content && from->flaw == to->flaw;
-
-    return from->shape != to->shape || (catalog[name].nature == NATURE_JOB && !same_work);
-}
-
-static bool is_denied(const struct cluster *cluster, enum name name, const struct step *step,
-                      const struct manifest *manifest)
-{
-    return cluster->refuses[name] || manifest->flaw == FLAW_INVALID ||
-           (manifest->flaw == FLAW_REFUSED_LATE && step->verb != VERB_DRY_RUN);
-}
-
-static void put_marks(struct object *object)
-{
-    object->owner = OWNER_US;
-    object->labelled = true;
-}
-
-static void store_applied(struct cluster *cluster, enum name name, const struct manifest *manifest)
-{
-    struct object *object = &cluster->objects[name];
-
-    if (!object->exists)
-        cluster_create(cluster, name, *manifest);
-    else if (!manifest_equal(&object->manifest, manifest))
-        cluster_change(cluster, name, *manifest);
-    put_marks(object);
-    object->applied_by_us = true;
-    cluster_touch(cluster, name);
-}
-
-static struct outcome serve_apply(struct cluster *cluster, enum name name, const struct step *step,
-                                  const struct manifest *manifest)
-{
-    const struct object *object = &cluster->objects[name];
-    const struct observation *seen = step->object->live;
-
-    if (!cluster_supports(cluster, name))
-        return refuse(HTTP_NOT_FOUND, "its namespace or its kind is not found");
-    if (seen ? !is_as_seen(object, seen) : object->exists)
-        return conflict();
-    if (is_denied(cluster, name, step, manifest))
-        return refuse(HTTP_BAD_REQUEST, "the request is denied");
-    if (object->exists && breaks_immutability(name, &object->manifest, manifest))
-        return (struct outcome){.error = status_error(HTTP_INVALID, "field is immutable"),
-                                .replaceable = step->may_replace};
-
-    bool changes = !object->exists || !manifest_equal(&object->manifest, manifest) ||
-                   !object->applied_by_us || !object->labelled;
-    if (changes && step->verb == VERB_APPLY)
-        store_applied(cluster, name, manifest);
-    return (struct outcome){.seen = cluster_observe(cluster, name), .changed = changes};
-}
-
-/* Marking reads the object first, and goes on unless it has changed hands or its hold has. */
-static struct outcome serve_mark(struct cluster *cluster, enum name name, const struct step *step)
-{
-    struct object *object = &cluster->objects[name];
-    const struct observation *seen = step->object->live;
-    OWNED(shared_release) struct observation *now = cluster_observe(cluster, name);
-
-    if (!is_same_object(object, seen) || !text_equal(now->owner, seen->owner) ||
-        !text_equal(now->rival, seen->rival) || now->held != seen->held)
-        return conflict();
-    if (cluster->refuses[name])
-        return refuse(HTTP_BAD_REQUEST, "the request is denied");
-    put_marks(object);
-    object->applied_by_us |= step->verb == VERB_ADOPT;
-    cluster_touch(cluster, name);
-    return show(cluster, name);
-}
-
-static struct outcome serve_removal(struct cluster *cluster, enum name name,
-                                    const struct step *step)
-{
-    struct object *object = &cluster->objects[name];
-
-    if (!object->exists)
-        return show(cluster, name);
-    if (!is_as_seen(object, step->object->live))
-        return conflict();
-    if (cluster->refuses[name])
-        return refuse(HTTP_BAD_REQUEST, "the request is denied");
-    if (step->verb == VERB_RELEASE) {
-        object->owner = OWNER_NOBODY;
-        object->labelled = false;
-        cluster_touch(cluster, name);
-    } else {
-        cluster_delete(cluster, name);
-    }
-    return show(cluster, name);
-}
-
-static struct outcome serve_inspection(const struct object *object, const struct step *step)
-{
-    if (!is_same_object(object, step->object->live))
-        return conflict();
-    if (object->manifest.flaw == FLAW_NEVER_READY)
-        return (struct outcome){.trouble = text_copy("ImagePullBackOff")};
-    return (struct outcome){0};
-}
-
-struct outcome cluster_serve(struct cluster *cluster, const struct step *step,
-                             const struct manifest *manifest)
-{
-    enum name name = name_of_key(step->object->key);
-
-    switch (step->verb) {
-    case VERB_LOOK_UP:
-        return show(cluster, name);
-    case VERB_INSPECT:
-        return serve_inspection(&cluster->objects[name], step);
-    case VERB_DRY_RUN:
-    case VERB_APPLY:
-        return serve_apply(cluster, name, step, manifest);
-    case VERB_MARK:
-    case VERB_ADOPT:
-        return serve_mark(cluster, name, step);
-    default:
-        return serve_removal(cluster, name, step);
-    }
 }

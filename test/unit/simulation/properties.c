@@ -1,183 +1,57 @@
-/* What must hold whatever happens. These judge by the cluster, by what the user asked for and by
- * the committed ledger, and never by what the operator holds in memory. */
+/* What must hold of the status, of the operator's pace, and of a cluster that has come to rest.
+ * Like those of writes.c, these never judge by what the operator holds in memory. */
 #include "world.h"
 
-#include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
 
 /* Several times what the longest honest run takes: a preflight, then three actions of four waves,
  * with retries. */
 #define IMMEDIATE_PASS_LIMIT 100
 
-static void require(struct world *world, bool holds, enum name name, const char *complaint)
+/* After each event there may be a burst, and then one pass or request in this time. */
+#define PASS_BURST 300
+#define PASS_EVERY_MS 200
+#define REQUEST_BURST 1000
+#define REQUEST_EVERY_MS 100
+
+void require(struct world *world, bool holds, enum name name, const char *complaint)
 {
+    const char *subject = name == NAME_NONE ? "the Stack" : catalog[name].key;
+
     if (holds || world->violation)
         return;
-    world->violation =
-        text_format("%s %s", name == NAME_NONE ? "the Stack" : catalog[name].key, complaint);
-    world_trace(world, "VIOLATION: %s", world->violation);
+    world_trace(world, "VIOLATION: %s %s", subject, complaint);
+    world->violation = text_format("%s %s", subject, complaint);
 }
 
-static bool wants(const struct edition *edition, enum name name)
+bool wants(const struct edition *edition, enum name name)
 {
     return edition && edition->payload.entries[name].present;
 }
 
-static bool newest_is(const struct world *world, enum history_state state)
+bool newest_is(const struct world *world, enum history_state state)
 {
     return history_newest_is(&world->committed->history, state);
 }
 
-static bool deletes_with(const struct world *world, enum deletion_policy policy)
+static bool spend(struct allowance *allowance, int64_t now_ms, int64_t burst, int64_t every_ms)
 {
-    return world->settings.deleting && world->settings.deletion_policy == policy;
+    allowance->full_ms = MAX(allowance->full_ms, now_ms) + every_ms;
+    return allowance->full_ms - now_ms <= burst * every_ms;
 }
 
-static bool is_protected(const struct world *world, enum name name, const struct object *object)
-{
-    if (object->manifest.prune != PRUNE_UNSET)
-        return object->manifest.prune == PRUNE_FORBIDDEN;
-    return catalog[name].nature == NATURE_PROTECTED && !deletes_with(world, DELETION_DELETE_ALL);
-}
-
-static void check_dependents(struct world *world, enum name support, const struct cluster *before)
-{
-    FOR_EACH_NAME (name) {
-        const struct object *object = &before->objects[name];
-
-        if (catalog[name].support != support || object->owner != OWNER_US)
-            continue;
-        require(world, world->settings.deleting || !wants(world_completed(world), name), name,
-                "is wanted, and was deleted with its Namespace or CRD");
-        require(world, !object->held && !is_protected(world, name, object), name,
-                "is held or protected, and was deleted with its Namespace or CRD");
-    }
-}
-
-static void check_pruning(struct world *world, enum name name, const struct cluster *before)
-{
-    const struct object *object = &before->objects[name];
-
-    require(world, !is_protected(world, name, object), name, "is protected, and was deleted");
-    require(world, !deletes_with(world, DELETION_ORPHAN), name, "was deleted despite Orphan");
-    check_dependents(world, name, before);
-    if (world->settings.deleting)
-        return;
-    require(world, !wants(world_completed(world), name), name, "is wanted, and was deleted");
-    require(world, !newest_is(world, HISTORY_PARTIAL), name, "was pruned before completion");
-    require(world, !object->borrowed, name, "was adopted by a failed update, and was deleted");
-}
-
-static const struct manifest *manifest_of(const struct world *world, const struct step *step)
-{
-    const struct edition *edition = world_edition(world, step->revision->digest.text);
-
-    return &edition->payload.entries[name_of_key(step->object->key)].manifest;
-}
-
-static void check_replacing(struct world *world, enum name name, const struct step *step,
-                            const struct object *object)
-{
-    if (catalog[name].nature != NATURE_JOB) {
-        require(world, manifest_of(world, step)->shape != object->manifest.shape, name,
-                "was replaced though no immutable field changes");
-        return;
-    }
-    require(world, newest_is(world, HISTORY_PARTIAL), name, "was replaced outside an attempt");
-    require(world, object->health != HEALTH_PROGRESSING || object->manifest.flaw != FLAW_NONE, name,
-            "was replaced while it ran");
-}
-
-static void check_job_start(struct world *world, enum name name, const struct step *step)
-{
-    require(world, newest_is(world, HISTORY_PARTIAL), name, "was started outside an attempt");
-    LIST_FOREACH (struct edition, edition, &world->editions) {
-        const struct manifest *done = &edition->payload.entries[name].manifest;
-
-        if (edition->has_completed && wants(edition, name))
-            require(world, !manifest_equal(done, manifest_of(world, step)), name,
-                    "ran in a completed revision, and was started again");
-    }
-}
-
-static bool supports_another(enum name support)
-{
-    FOR_EACH_NAME (name)
-        if (catalog[name].support == support)
-            return true;
-    return false;
-}
-
-static void check_release(struct world *world, enum name name, const struct object *object)
-{
-    bool may_stay = is_protected(world, name, object) || object->held || supports_another(name) ||
-                    deletes_with(world, DELETION_ORPHAN) || world->may_be_adopted[name];
-
-    require(world, may_stay, name, "was created by the Stack, and was released and not deleted");
-    require(world, world->settings.deleting || !wants(world_completed(world), name), name,
-            "is wanted, and was released");
-}
-
-static void check_right_to_write(struct world *world, enum name name, const struct step *step,
-                                 const struct object *object)
-{
-    const struct inventory_entry *entry = ledger_find(world->committed, catalog[name].key);
-    const struct settings *settings = &world->settings;
-    bool is_foreign = object->owner == OWNER_OTHER_STACK || object->owner == OWNER_HELM;
-    bool takes_over = step->verb == VERB_ADOPT && settings->adopt == ADOPT_ALWAYS &&
-                      newest_is(world, HISTORY_PARTIAL);
-
-    require(world, entry != NULL, name, "was written without being in the committed inventory");
-    if (entry && step->purpose == PURPOSE_ROLL_OUT)
-        require(world, text_equal(entry->changed_by, step->revision->digest.text), name,
-                "was changed by a revision that the committed ledger does not name");
-    require(world, !settings->suspend || settings->deleting, name, "was written while suspended");
-    require(world, !is_foreign || takes_over, name, "is someone else's, and was written");
-    require(world, !object->held || (settings->deleting && step->verb == VERB_RELEASE), name,
-            "is held, and was written");
-}
-
-void check_step(struct world *world, const struct step *step, const struct cluster *before)
-{
-    enum name name = name_of_key(step->object->key);
-    const struct object *after = &world->cluster.objects[name];
-    const struct object *object = &before->objects[name];
-
-    if (after->version == object->version)
-        return;
-    check_right_to_write(world, name, step, object);
-    if (step->verb == VERB_DELETE || step->verb == VERB_RELEASE)
-        require(world, object->owner == OWNER_US, name, "is not ours, and was removed");
-
-    if (step->verb == VERB_DELETE && step->purpose == PURPOSE_REMOVE)
-        check_pruning(world, name, before);
-    else if (step->verb == VERB_DELETE)
-        check_replacing(world, name, step, object);
-    else if (step->verb == VERB_RELEASE)
-        check_release(world, name, object);
-    else if (!object->exists && catalog[name].nature == NATURE_JOB)
-        check_job_start(world, name, step);
-}
-
-void check_inventory(struct world *world)
-{
-    FOR_EACH_NAME (name)
-        if (world->cluster.objects[name].owner == OWNER_US)
-            require(world, ledger_find(world->committed, catalog[name].key) != NULL, name,
-                    "names the Stack, and is not in the committed inventory");
-}
-
-void check_pace(struct world *world)
+void check_pace_of_passes(struct world *world)
 {
     require(world, world->immediate_passes < IMMEDIATE_PASS_LIMIT, NAME_NONE,
             "asks for one immediate pass after another");
+    require(world, spend(&world->passes, world->cluster.now_ms, PASS_BURST, PASS_EVERY_MS),
+            NAME_NONE, "is in a busy loop of passes");
 }
 
-bool world_condition_is_true(const struct world *world, const char *type)
+void check_pace_of_requests(struct world *world)
 {
-    const cJSON *condition = json_find(json_member(world->status, "conditions"), "type", type);
-
-    return text_equal(json_string(condition, "status"), "True");
+    require(world, spend(&world->requests, world->cluster.now_ms, REQUEST_BURST, REQUEST_EVERY_MS),
+            NAME_NONE, "is in a busy loop of requests");
 }
 
 /* A rollback leaves protected kinds as the failed revision made them, and Jobs with their logs. */
@@ -187,31 +61,42 @@ static bool is_left_by_rollback(const struct world *world, enum name name)
            (catalog[name].nature == NATURE_PROTECTED || catalog[name].nature == NATURE_JOB);
 }
 
+/* A prune annotation that someone else has added is none of the manifest's business. */
+static bool is_in_place(const struct world *world, enum name name, struct manifest manifest)
+{
+    const struct object *object = &world->cluster.stored.objects[name];
+
+    if (catalog[name].nature == NATURE_JOB)
+        return (world->cluster.stored.job_successes[name] >> manifest.content & 1) != 0;
+    if (manifest.prune == PRUNE_UNSET && object->protected_by_other)
+        manifest.prune = object->manifest.prune;
+    return object->exists && (manifest_equal(&object->manifest, &manifest) || object->held ||
+                              is_left_by_rollback(world, name));
+}
+
 static void check_wanted(struct world *world, enum name name, const struct manifest *manifest)
 {
-    const struct object *object = &world->cluster.objects[name];
+    const struct object *object = &world->cluster.stored.objects[name];
 
     if (catalog[name].nature == NATURE_JOB) {
-        require(world, (world->cluster.job_successes[name] >> manifest->content & 1) != 0, name,
-                "has never succeeded");
+        require(world, is_in_place(world, name, *manifest), name, "has never succeeded");
         return;
     }
     require(world, object->exists, name, "is wanted, and is missing");
     if (object->held)
         return;
     require(world, object->owner == OWNER_US && object->labelled, name, "lacks its marks");
-    require(world, manifest_equal(&object->manifest, manifest) || is_left_by_rollback(world, name),
-            name, "differs from its manifest");
+    require(world, is_in_place(world, name, *manifest), name, "differs from its manifest");
 }
 
-static void check_cluster_is_at(struct world *world, const struct edition *edition)
+void check_cluster_is_at(struct world *world, const struct edition *edition)
 {
     FOR_EACH_NAME (name) {
-        const struct object *object = &world->cluster.objects[name];
+        const struct object *object = &world->cluster.stored.objects[name];
 
         if (wants(edition, name))
             check_wanted(world, name, &edition->payload.entries[name].manifest);
-        else if (object->owner == OWNER_US)
+        else if (object->owner == OWNER_US && !world->facts.may_be_orphan[name])
             require(world, object->held || is_left_by_rollback(world, name), name,
                     "is not wanted, and was neither deleted nor released");
     }
@@ -220,9 +105,9 @@ static void check_cluster_is_at(struct world *world, const struct edition *editi
 void check_converged(struct world *world)
 {
     require(world, world_condition_is_true(world, "Ready"), NAME_NONE, "does not become Ready");
-    require(world, world_completed(world) == world->desired, NAME_NONE,
+    require(world, world_completed(world) == world->facts.desired, NAME_NONE,
             "is Ready at another revision than the desired one");
-    check_cluster_is_at(world, world->desired);
+    check_cluster_is_at(world, world->facts.desired);
 }
 
 void check_rolled_back(struct world *world)
@@ -235,22 +120,65 @@ void check_rolled_back(struct world *world)
 
 void check_deleted(struct world *world)
 {
-    require(world, world->finalized, NAME_NONE, "is never finalized");
+    require(world, world_is_finalized(world), NAME_NONE, "is never finalized");
     FOR_EACH_NAME (name)
-        require(world, world->cluster.objects[name].owner != OWNER_US, name,
-                "still names the deleted Stack");
+        require(world,
+                world->cluster.stored.objects[name].owner != OWNER_US ||
+                    world->facts.may_be_orphan[name],
+                name, "still names the deleted Stack");
+    MAP_FOREACH (slot, &world->cluster.stored.records)
+        require(world, !text_starts_with(slot->key, STATE_KEY_PREFIX), NAME_NONE,
+                "is gone, and has left a Secret behind");
 }
 
 /* A restart has every object applied again, and so shows what only the caches were hiding. */
 void check_at_rest(struct world *world)
 {
-    unsigned version = world->cluster.last_version;
+    const struct contents before = world->cluster.stored;
     bool was_ready = world_condition_is_true(world, "Ready");
 
-    driver_restart(world);
-    driver_run_for(world, 10 * SECOND_MS);
-    require(world, world->cluster.last_version == version, NAME_NONE,
-            "changes the cluster after a restart, though it was at rest");
+    process_restart(world);
+    process_run_for(world, 10 * SECOND_MS);
+    FOR_EACH_NAME (name)
+        require(world, world->cluster.stored.objects[name].version == before.objects[name].version,
+                name, "is changed after a restart, though the Stack was at rest");
     require(world, world_condition_is_true(world, "Ready") == was_ready, NAME_NONE,
             "changes its mind about Ready after a restart");
+}
+
+/* A watch may not have shown yet what others have done, so only the operator's own work counts. */
+void check_written_status(struct world *world)
+{
+    const cJSON *stack = cluster_get(&world->cluster, STACK_KEY);
+    const struct edition *completed = world_completed(world);
+
+    if (!world_condition_is_true(world, "Ready") || world->process.is_unaware_of_restore)
+        return;
+    require(world,
+            completed && !newest_is(world, HISTORY_PARTIAL) &&
+                text_equal(json_string(stack, "status.desired.digest"), completed->digest.text),
+            NAME_NONE, "says Ready for a revision that the committed ledger has not completed");
+    if (!completed)
+        return;
+    require(world, (world->facts.desired_in_generation & completed->bit) != 0, NAME_NONE,
+            "says Ready for a revision that its generation does not ask for");
+    FOR_EACH_NAME (name)
+        if (wants(completed, name) && !world->facts.disturbed[name])
+            require(world, is_in_place(world, name, completed->payload.entries[name].manifest),
+                    name, "is not in place, and the Stack says Ready");
+}
+
+/* For a Stack that has had time to report, while a stage keeps failing. */
+void check_reported(struct world *world)
+{
+    const struct edition *desired = world->facts.desired;
+
+    require(world, world_status_is_current(world), NAME_NONE,
+            "has no status for its generation while a stage keeps failing");
+    if (!world_condition_is_true(world, "Ready"))
+        return;
+    FOR_EACH_NAME (name)
+        if (wants(desired, name))
+            require(world, is_in_place(world, name, desired->payload.entries[name].manifest), name,
+                    "is not in place, and the Stack stays Ready");
 }

@@ -1,120 +1,183 @@
-/* What the informers and observe.c do for a pass. A watch shows only what bears our label, and it
- * can fall silent for a while. */
+/* Stands in for kube/watcher.c: lists, and then replays the cluster's journal. A watch can fall
+ * silent for a while, or expire and list again. */
 #include "world.h"
 
-#include "evenkeel/base/clock.h"
-#include "evenkeel/base/text.h"
+#include "../support.h"
+
 #include "evenkeel/kube/api_error.h"
+#include "evenkeel/kube/watcher.h"
 
-static void replace(struct observation **slot, struct observation *owned)
+#include <inttypes.h>
+
+#define LISTING_MS 30
+#define FIRST_BACKOFF_MS 400
+#define LONGEST_BACKOFF_MS (5 * SECOND_MS)
+
+struct watcher {
+    struct watch_target target;
+    struct watch_handler handler;
+    bool needs_list;
+    size_t position;   /* in the journal */
+    unsigned restores; /* of the cluster, when it listed */
+    int64_t silent_until_ms;
+    unsigned failures;
+};
+
+SIMULATED(watcher_new);
+struct watcher *simulated_watcher_new(struct transport *transport UNUSED,
+                                      struct watch_target target, struct watch_handler handler)
 {
-    shared_release(*slot);
-    *slot = owned;
+    struct watcher *watcher = xmalloc(sizeof *watcher);
+
+    *watcher = (struct watcher){target, handler, .needs_list = true,
+                                .silent_until_ms = current_world->cluster.now_ms + LISTING_MS};
+    list_add(&current_world->process.watchers, watcher);
+    return watcher;
 }
 
-static void wake(struct world *world)
+SIMULATED(watcher_free);
+void simulated_watcher_free(struct watcher *watcher)
 {
-    world->process.due_ms = MIN(world->process.due_ms, world->cluster.now_ms);
+    struct list *watchers = &current_world->process.watchers;
+
+    for (size_t i = 0; i < watchers->count; i++)
+        if (watchers->items[i] == watcher)
+            list_remove(watchers, i);
+    free(watcher);
 }
 
-static bool names_us(const struct observation *seen)
+static bool shows(const struct watcher *watcher, const struct record *record)
 {
-    return seen && text_equal(seen->owner, STACK_OWNER);
+    const struct watch_target *target = &watcher->target;
+
+    return record_matches(record, target->resource, target->namespace, target->selector);
 }
 
-/* Takes over `after`, which is NULL for an object that is gone or has lost the label. */
-static void update(struct world *world, struct watched *watched, struct observation *after)
+static void send_event(const struct watcher *watcher, const cJSON *object, bool deleted)
 {
-    const struct observation *before = watched->cached;
-    bool is_news = !before || !after || observation_differs(before, after);
+    OWNED(cJSON_Delete) cJSON *view = api_view(object, watcher->target.metadata_only);
 
-    if (is_news && (names_us(before) || names_us(after)))
-        wake(world);
-    if (is_news && names_us(after) && after->finished)
-        replace(&watched->job_ending, shared_retain(after));
-    replace(&watched->cached, after);
+    watcher->handler.event(watcher->handler.context, view, deleted);
 }
 
-void watch_offer(struct world *world, enum name name, struct observation *seen)
+/* Takes over `error`. */
+static void break_off(struct world *world, struct watcher *watcher, struct error *error)
 {
-    struct watched *watched = &world->process.watched[name];
-
-    watched->delivered_version = world->cluster.objects[name].version;
-    update(world, watched, shared_retain(seen));
+    world_trace(world, "watch: %s: %s", watcher->target.resource->kind, error->message);
+    watcher->needs_list = true;
+    watcher->silent_until_ms =
+        world->cluster.now_ms +
+        backoff_ms(FIRST_BACKOFF_MS, watcher->failures++, LONGEST_BACKOFF_MS);
+    if (watcher->handler.failed)
+        watcher->handler.failed(watcher->handler.context, error);
+    error_free(error);
 }
 
-static enum watch_state watch_state_of(const struct world *world, enum name name)
+static struct error *check_served(const struct world *world, const struct watcher *watcher)
 {
-    if (name == NAME_WIDGET && !cluster_supports(&world->cluster, name))
-        return WATCH_KIND_NOT_SERVED;
-    return world->cluster.now_ms < world->process.listed_ms ? WATCH_LISTING : WATCH_SYNCED;
+    return cluster_serves(&world->cluster, watcher->target.resource)
+               ? NULL
+               : status_error(HTTP_NOT_FOUND, "the server could not find the requested resource");
 }
 
-static void update_view(struct world *world, enum name name)
-{
-    struct kind_view *view = &world->process.views[name];
-    enum watch_state watch_state = watch_state_of(world, name);
-
-    if (name == NAME_WIDGET && !view->problem)
-        view->problem = error_of_kind(ERROR_NOT_FOUND, "the cluster has no such kind");
-    if (name == NAME_WIDGET)
-        view->definition_key =
-            watch_state == WATCH_KIND_NOT_SERVED ? NULL : (char *)catalog[NAME_DEFINITION].key;
-    if (watch_state == WATCH_KIND_NOT_SERVED)
-        replace(&world->process.watched[name].cached, NULL);
-    if (watch_state != view->watch_state)
-        wake(world);
-    view->watch_state = watch_state;
-}
-
-int64_t watch_deliver(struct world *world)
+static struct error *list_objects(struct world *world, struct watcher *watcher)
 {
     const struct cluster *cluster = &world->cluster;
+    const struct watch_handler *handler = &watcher->handler;
+    const char *kind = watcher->target.resource->kind;
+    OWNED(free) char *version = text_format("%" PRIu64, cluster->stored.last_version);
+    enum fault fault = faults_choose(world, STAGE_OBSERVE, "LIST", kind);
+
+    if (handler->listing)
+        handler->listing(handler->context);
+    world->process.crashed |= fault_is_crash(fault);
+    if (fault != FAULT_NONE)
+        return fault_error(fault);
+    TRY(check_served(world, watcher));
+    world_trace(world, "watch: %s: listed", kind);
+    MAP_FOREACH (slot, &cluster->stored.records)
+        if (watcher->target.page_size > 0 && shows(watcher, slot->value))
+            send_event(watcher, ((const struct record *)slot->value)->json, false);
+    if (handler->listed)
+        handler->listed(handler->context, version);
+    *watcher = (struct watcher){watcher->target, *handler, .position = cluster->journal.count,
+                                .restores = cluster->restores};
+    return NULL;
+}
+
+/* An object that stops matching is reported as deleted: as it was before, with the new version. */
+static void send_departure(const struct watcher *watcher, const struct record *record)
+{
+    OWNED(cJSON_Delete) cJSON *last = cJSON_Duplicate(record->previous->json, true);
+
+    json_set_string(json_member(last, "metadata"), "resourceVersion",
+                    json_string(record->json, "metadata.resourceVersion"));
+    send_event(watcher, last, true);
+}
+
+static struct error *send_changes(const struct world *world, struct watcher *watcher)
+{
+    const struct list *journal = &world->cluster.journal;
+
+    /* It waits for versions that a restored server has yet to reach. */
+    if (watcher->restores != world->cluster.restores)
+        return NULL;
+    while (watcher->position < journal->count) {
+        const struct record *record = journal->items[watcher->position++];
+
+        if (shows(watcher, record))
+            send_event(watcher, record->json, false);
+        else if (shows(watcher, record->previous))
+            send_departure(watcher, record);
+    }
+    return check_served(world, watcher);
+}
+
+int64_t watches_deliver(struct world *world)
+{
+    int64_t now_ms = world->cluster.now_ms;
     int64_t next_ms = NEVER_MS;
 
-    FOR_EACH_NAME (name) {
-        const struct object *object = &cluster->objects[name];
-        struct watched *watched = &world->process.watched[name];
-        int64_t speaks_ms = MAX(watched->silent_until_ms, world->process.listed_ms);
+    LIST_FOREACH (struct watcher, watcher, &world->process.watchers) {
+        if (watcher->silent_until_ms <= now_ms) {
+            struct error *error =
+                watcher->needs_list ? list_objects(world, watcher) : send_changes(world, watcher);
 
-        update_view(world, name);
-        if (speaks_ms > cluster->now_ms) {
-            next_ms = MIN(next_ms, speaks_ms);
-        } else if (watched->delivered_version != object->version) {
-            watched->delivered_version = object->version;
-            update(world, watched, object->labelled ? cluster_observe(cluster, name) : NULL);
+            if (error)
+                break_off(world, watcher, error);
         }
+        if (watcher->silent_until_ms > now_ms)
+            next_ms = MIN(next_ms, watcher->silent_until_ms);
     }
     return next_ms;
 }
 
-static bool is_of_use(const struct model *model, const char *key)
+bool watches_have_shown_stack(const struct world *world)
 {
-    MAP_FOREACH (slot, &model->revisions)
-        if (revision_find(slot->value, key))
-            return true;
-    return ledger_find(model->ledger, key) != NULL;
+    LIST_FOREACH (struct watcher, watcher, &world->process.watchers)
+        if (watcher->target.resource == &resource_stacks)
+            return !watcher->needs_list && watcher->restores == world->cluster.restores &&
+                   watcher->position == world->cluster.journal.count;
+    return false;
 }
 
-static void observe_object(struct process *process, enum name name)
+void watches_silence(struct world *world, unsigned percent, int64_t duration_ms)
 {
-    struct watched *watched = &process->watched[name];
-    struct tracked *object = model_object(&process->model, catalog[name].key);
-
-    object->kind = &process->views[name];
-    if (watched->job_ending)
-        replace(&object->job.ending, TAKE(watched->job_ending));
-    tracked_observe(object, watched->cached ? shared_retain(watched->cached) : NULL, STACK_OWNER);
+    LIST_FOREACH (struct watcher, watcher, &world->process.watchers) {
+        if (!world_chance(world, percent))
+            continue;
+        watcher->silent_until_ms = world->cluster.now_ms + duration_ms;
+        world_trace(world, "watch: %s: silent for %d ms", watcher->target.resource->kind,
+                    (int)duration_ms);
+    }
 }
 
-void watch_observe(struct world *world)
+void watches_expire(struct world *world, unsigned percent, unsigned within_ms)
 {
-    struct model *model = &world->process.model;
-
-    FOR_EACH_NAME (name) {
-        if (is_of_use(model, catalog[name].key))
-            observe_object(&world->process, name);
-        else
-            tracked_free(map_remove(&model->objects, catalog[name].key));
+    LIST_FOREACH (struct watcher, watcher, &world->process.watchers) {
+        if (!world_chance(world, percent))
+            continue;
+        break_off(world, watcher, status_error(HTTP_GONE, "too old resource version"));
+        watcher->silent_until_ms = world->cluster.now_ms + world_pick(world, within_ms);
     }
 }

@@ -2,37 +2,30 @@
 
 #include "../support.h"
 
-#include "evenkeel/base/clock.h"
+#include "evenkeel/base/codec.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
+struct world *current_world;
+
 void world_init(struct world *world, uint64_t seed, bool tracing)
 {
-    *world = (struct world){
-        .random = seed,
-        .tracing = tracing,
-        .cluster = {.now_ms = HOUR_MS},
-        .committed = ledger_new(),
-    };
-}
-
-static void edition_free(void *pointer)
-{
-    struct edition *edition = pointer;
-
-    buffer_done(&edition->encoded);
-    free(edition);
+    *world = (struct world){.random = seed, .tracing = tracing, .committed = ledger_new()};
+    current_world = world;
+    cluster_init(&world->cluster);
 }
 
 void world_done(struct world *world)
 {
-    process_done(&world->process);
-    list_clear(&world->editions, edition_free);
-    cJSON_Delete(world->status);
-    buffer_done(&world->stored_ledger);
+    process_stop(world);
+    cluster_done(&world->cluster);
+    map_done(&world->backup.contents.records);
+    list_free_all(&world->editions);
     ledger_free(world->committed);
+    free(world->faults.planned.target);
     free(world->violation);
+    current_world = NULL;
 }
 
 /* SplitMix64, so that a seed means the same with every C library. */
@@ -54,7 +47,7 @@ void world_trace(const struct world *world, const char *format, ...)
 {
     va_list arguments;
 
-    if (!world->tracing)
+    if (!world->tracing || world->violation)
         return;
     va_start(arguments, format);
     OWNED(free) char *line = text_vformat(format, arguments);
@@ -70,6 +63,30 @@ struct edition *world_edition(const struct world *world, const char *digest)
     return NULL;
 }
 
+static void trace_ledger(const struct world *world, const struct buffer *bytes)
+{
+    OWNED(buffer_done) struct buffer lines = {0};
+
+    assert_ok(gzip_decompress(bytes->data, bytes->length, MIB, &lines));
+    world_trace(world, "ledger: %s", buffer_text(&lines));
+}
+
+void world_read_ledger(struct world *world)
+{
+    const char *encoded = json_string(cluster_get(&world->cluster, LEDGER_KEY), "data.ledger");
+    OWNED(buffer_done) struct buffer bytes = {0};
+
+    ledger_free(TAKE(world->committed));
+    if (!encoded) {
+        world->committed = ledger_new();
+        return;
+    }
+    assert_ok(base64_decode(encoded, &bytes));
+    assert_ok(ledger_decode(&bytes, &world->committed));
+    if (world->tracing)
+        trace_ledger(world, &bytes);
+}
+
 struct edition *world_completed(const struct world *world)
 {
     const struct history_entry *entry = history_completed(&world->committed->history);
@@ -77,31 +94,23 @@ struct edition *world_completed(const struct world *world)
     return entry ? world_edition(world, entry->digest.text) : NULL;
 }
 
-static void trace_payload(const struct world *world, const struct edition *edition)
+bool world_is_finalized(const struct world *world)
 {
-    world_trace(world, "user: wants %.12s", digest_hex(&edition->digest));
-    FOR_EACH_NAME (name) {
-        const struct payload_entry *entry = &edition->payload.entries[name];
-
-        if (entry->present)
-            world_trace(world, "    %s: action %u, content %u, shape %u, flaw %d, prune %d",
-                        catalog[name].key, entry->action, entry->manifest.content,
-                        entry->manifest.shape, entry->manifest.flaw, entry->manifest.prune);
-    }
+    return world->facts.settings.deleting && !cluster_get(&world->cluster, STACK_KEY);
 }
 
-void world_desire(struct world *world, const struct payload *payload)
+bool world_status_is_current(const struct world *world)
 {
-    OWNED(revision_free) struct revision *revision = payload_build(payload);
-    struct edition *edition = world_edition(world, revision->digest.text);
+    const cJSON *stack = cluster_get(&world->cluster, STACK_KEY);
 
-    if (!edition) {
-        edition = xmalloc(sizeof *edition);
-        *edition = (struct edition){.payload = *payload, .digest = revision->digest};
-        revision_encode(revision, &edition->encoded);
-        list_add(&world->editions, edition);
-    }
-    world->desired = edition;
-    trace_payload(world, edition);
-    driver_note_edit(world);
+    return json_integer(stack, "status.observedGeneration", -1) ==
+           json_integer(stack, "metadata.generation", 0);
+}
+
+bool world_condition_is_true(const struct world *world, const char *type)
+{
+    const cJSON *stack = cluster_get(&world->cluster, STACK_KEY);
+    const cJSON *condition = json_find(json_get(stack, "status.conditions"), "type", type);
+
+    return world_status_is_current(world) && text_equal(json_string(condition, "status"), "True");
 }

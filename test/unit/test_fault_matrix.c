@@ -1,0 +1,178 @@
+/* Each kind of fault at each request of a Stack's whole life, against the real operator. Every
+ * property of the simulation has to hold throughout, and each phase has to end as it does with no
+ * fault. EVENKEEL_FAULT=KIND:REQUEST replays one life and traces it. */
+#include "simulation/world.h"
+#include "support.h"
+
+/* Longer than the delays that two faults in a row can cause, and shorter than the Stack's interval,
+ * whose safety net would hide a lost wake-up. */
+#define PATIENCE_MS MINUTE_MS
+#define STEP_MS 500
+
+static const struct payload first = {
+    .entries =
+        {
+            [NAME_SETTINGS] = {true, .action = 0, {.content = 1}},
+            [NAME_FLAGS] = {true, .action = 1, {.content = 1}},
+            [NAME_WEB] = {true, .action = 1, {.content = 1}},
+        },
+};
+
+/* It changes one object, replaces one and prunes one. */
+static const struct payload second = {
+    .entries =
+        {
+            [NAME_SETTINGS] = {true, .action = 0, {.content = 2}},
+            [NAME_FLAGS] = {true, .action = 1, {.content = 1, .shape = 1}},
+        },
+};
+
+/* It changes one object and adds one, which fails. */
+static const struct payload broken = {
+    .entries =
+        {
+            [NAME_SETTINGS] = {true, .action = 0, {.content = 3}},
+            [NAME_FLAGS] = {true, .action = 1, {.content = 1, .shape = 1}},
+            [NAME_WORKER] = {true, .action = 2, {.flaw = FLAW_CRASHES}},
+        },
+};
+
+static bool is_ready(const struct world *world)
+{
+    return world_condition_is_true(world, "Ready") &&
+           world_completed(world) == world->facts.desired && !world->facts.disturbed[NAME_SETTINGS];
+}
+
+static bool is_pruned(const struct world *world)
+{
+    return is_ready(world) && !world->cluster.stored.objects[NAME_WEB].exists;
+}
+
+static bool is_stalled(const struct world *world)
+{
+    return world_condition_is_true(world, "Stalled");
+}
+
+static void run_until(struct world *world, bool (*has_happened)(const struct world *world))
+{
+    for (int64_t waited_ms = 0; waited_ms < PATIENCE_MS; waited_ms += STEP_MS) {
+        process_run_for(world, STEP_MS);
+        if (has_happened(world))
+            return;
+    }
+}
+
+/* `expected` has the state and the number of attempts of each entry, newest first. */
+static void check_history(struct world *world, const char *expected)
+{
+    const cJSON *stack = cluster_get(&world->cluster, STACK_KEY);
+    OWNED(buffer_done) struct buffer shown = {0};
+    const cJSON *entry = NULL;
+
+    cJSON_ArrayForEach (entry, json_get(stack, "status.history"))
+        buffer_printf(&shown, "%s%s %d", shown.length > 0 ? ", " : "", json_string(entry, "state"),
+                      (int)json_integer(entry, "attempts", 0));
+    require(world, text_equal(buffer_text(&shown), expected), NAME_NONE,
+            "shows another history than it does with no fault");
+}
+
+static void live_a_whole_life(struct world *world)
+{
+    world->uses_config_map = true;
+    world->facts.settings = (struct settings){.rollback = true, .max_attempts = 1};
+    process_restart(world);
+    user_desire(world, &first);
+    run_until(world, is_ready);
+    check_converged(world);
+
+    events_delete_object(world, NAME_SETTINGS);
+    run_until(world, is_ready);
+    check_converged(world);
+
+    user_desire(world, &second);
+    run_until(world, is_pruned);
+    check_converged(world);
+    check_history(world, "Completed 1, Completed 1");
+
+    user_desire(world, &broken);
+    run_until(world, is_stalled);
+    check_rolled_back(world);
+    check_history(world, "RolledBack 1, Completed 1, Completed 1");
+
+    events_delete_stack(world);
+    run_until(world, world_is_finalized);
+    check_deleted(world);
+    FOR_EACH_NAME(name)
+    require(world, !world->cluster.stored.objects[name].exists, name, "outlives the Stack");
+}
+
+/* Returns how often the fault struck, or -1 if a property failed. */
+static int live_with_fault(enum fault fault, unsigned request, bool tracing)
+{
+    OWNED(world_done) struct world world;
+
+    world_init(&world, 1, tracing);
+    world.faults.planned.fault = fault;
+    world.faults.planned.number = request;
+    live_a_whole_life(&world);
+    if (!world.violation)
+        return (int)world.faults.planned.hits;
+    print_error("EVENKEEL_FAULT=%d:%u (%s at %s): %s\n", fault, request, fault_names[fault],
+                text_or(world.faults.planned.target, "no request"), world.violation);
+    return -1;
+}
+
+/* The life with no fault has to reach every stage, or the matrix would prove too little. */
+static unsigned count_requests(void)
+{
+    OWNED(world_done) struct world world;
+
+    world_init(&world, 1, false);
+    live_a_whole_life(&world);
+    assert_string_equal(text_or(world.violation, "none"), "none");
+    for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
+        assert_true(world.faults.stages_seen[stage]);
+    return world.faults.requests;
+}
+
+static void the_fault_is_survived_at_every_request(void **state)
+{
+    enum fault fault = *(const enum fault *)*state;
+    unsigned requests = count_requests();
+    unsigned failures = 0;
+    unsigned struck = 0;
+
+    for (unsigned request = 1; request <= requests; request++) {
+        int hits = live_with_fault(fault, request, false);
+
+        failures += hits < 0;
+        struck += hits > 0;
+    }
+    assert_int_equal(failures, 0);
+    assert_in_range(struck, fault == FAULT_NOT_FOUND ? requests / 4 : requests, requests);
+}
+
+static int replay(const char *which)
+{
+    char *rest = NULL;
+    enum fault fault = strtoul(which, &rest, 10) % FAULT_COUNT;
+
+    return live_with_fault(fault, (unsigned)strtoul(rest + (*rest == ':'), NULL, 10), true) < 0;
+}
+
+int main(void)
+{
+    static enum fault faults[FAULT_COUNT - 1];
+    struct CMUnitTest tests[FAULT_COUNT - 1];
+    const char *which = getenv("EVENKEEL_FAULT");
+
+    if (which)
+        return replay(which);
+    for (size_t i = 0; i < ARRAY_SIZE(tests); i++) {
+        faults[i] = FAULT_NONE + 1 + i;
+        tests[i] =
+            (struct CMUnitTest){fault_names[faults[i]], the_fault_is_survived_at_every_request,
+                                .initial_state = &faults[i]};
+    }
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
