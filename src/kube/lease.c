@@ -16,6 +16,7 @@
 #include <inttypes.h>
 #include <openssl/rand.h>
 #include <pthread.h>
+#include <string.h>
 #include <unistd.h>
 
 /* 15, 10 and 2 seconds, as in client-go. */
@@ -48,6 +49,8 @@ struct lease {
      * clocks have to agree. */
     char *record;
     int64_t record_seen_ms;
+    bool is_record_restored; /* it is older than one that was seen before */
+    char *acquire_time;      /* of our own term */
     int64_t safe_until_ms;
     char *last_failure;
 
@@ -102,17 +105,40 @@ static bool has_run_out(struct lease *lease, int64_t seconds)
     return clock_steady_ms() >= lease->record_seen_ms + MIN(seconds, INT32_MAX) * SECOND_MS;
 }
 
+static void note_record(struct lease *lease, const cJSON *object)
+{
+    const char *version = json_string(object, "metadata.resourceVersion");
+
+    if (text_equal(version, lease->record))
+        return;
+    lease->is_record_restored =
+        resource_version_number(version) < resource_version_number(lease->record);
+    text_replace(&lease->record, text_copy(version));
+    lease->record_seen_ms = clock_steady_ms();
+    if (lease->is_record_restored) {
+        LOG(LOG_WARN, "the Lease went back to an older version, so the cluster has been restored");
+        lease->handler.restored(lease->handler.context);
+    }
+}
+
+/* A restore can bring back the record of an earlier holder, which does not end our term. One that
+ * was renewed during our term is that of a candidate who has claimed the restored Lease. */
+static bool is_from_before_our_term(const struct lease *lease, const cJSON *object)
+{
+    return lease->state == LEASE_LEADING && lease->is_record_restored &&
+           strcmp(text_or(json_string(object, "spec.renewTime"), ""), lease->acquire_time) < 0;
+}
+
 static struct error *claim(void *context, const cJSON *latest, cJSON *patch)
 {
     struct lease *lease = context;
-    const char *version = json_string(latest, "metadata.resourceVersion");
-    bool vacant = text_is_empty(json_string(latest, "spec.holderIdentity"));
 
-    if (!text_equal(version, lease->record)) {
-        text_replace(&lease->record, text_copy(version));
-        lease->record_seen_ms = clock_steady_ms();
-    }
-    if (vacant || is_ours(lease, latest) ||
+    note_record(lease, latest);
+
+    /* A restored record may be vacant although a leader is at work. */
+    bool vacant =
+        text_is_empty(json_string(latest, "spec.holderIdentity")) && !lease->is_record_restored;
+    if (vacant || is_ours(lease, latest) || is_from_before_our_term(lease, latest) ||
         has_run_out(lease, json_integer(latest, "spec.leaseDurationSeconds", DURATION_SECONDS)))
         patch_add(patch, "add", "/spec", our_record(lease, latest));
     return NULL;
@@ -169,10 +195,14 @@ static void try_once(struct lease *lease)
     note_failure(lease, error);
     if (!result)
         return;
+    note_record(lease, result);
     if (!is_ours(lease, result) || is_overdue(lease)) {
         enter(lease, lease->state == LEASE_LEADING ? LEASE_LOST : LEASE_STANDING_BY);
         return;
     }
+    text_replace(&lease->acquire_time,
+                 text_copy(text_or(json_string(result, "spec.acquireTime"), "")));
+
     /* From before the request: the others may have started counting at any time since. */
     lease->safe_until_ms = started_ms + RENEW_DEADLINE_MS;
     lease->handler.renewed(lease->handler.context, lease->safe_until_ms);
@@ -294,6 +324,7 @@ void lease_stop(struct lease *lease)
     free(lease->path);
     free(lease->identity);
     free(lease->record);
+    free(lease->acquire_time);
     free(lease->last_failure);
     free(lease);
 }

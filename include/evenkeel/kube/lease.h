@@ -16,6 +16,7 @@ struct lease_handler {
     /* Writing is safe until that time on the steady clock, which is well before the Lease ends. */
     void (*renewed)(void *context, int64_t safe_until_ms);
     void (*changed)(void *context);
+    void (*restored)(void *context); /* the Lease has gone back to an older version */
     void *context;
 };
 

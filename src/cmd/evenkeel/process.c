@@ -108,9 +108,15 @@ static void lease_changed(void *transport)
     kill(getpid(), SIGNAL_LEASE);
 }
 
+static void lease_restored(void *transport)
+{
+    transport_note_restore(transport);
+}
+
 static struct error *start_lease(struct process *process)
 {
-    struct lease_handler handler = {lease_renewed, lease_changed, process->transport};
+    struct lease_handler handler = {lease_renewed, lease_changed, lease_restored,
+                                    process->transport};
     struct kube_config *config = NULL;
     struct transport *transport = NULL;
 
