@@ -27,6 +27,7 @@ struct call {
     struct transport *transport;
     struct request *request;
     struct call_handler handler;
+    struct connection *connection; /* while there is a transfer */
     struct transfer transfer;
     struct curl_slist *headers;
     char failure[CURL_ERROR_SIZE];
@@ -49,11 +50,22 @@ static const char *const accepted_media[] = {
                    ";g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList",
 };
 
+static bool is_probe(const struct call *call)
+{
+    return call->request == call->transport->liveness.probe;
+}
+
+static void note_failure(const struct call *call, bool was_answered)
+{
+    liveness_note_failure(call->transport, call->connection, was_answered);
+}
+
 static void drop_transfer(struct call *call)
 {
     if (call->transfer.easy)
         loop_remove_transfer(call->transport->loop, &call->transfer);
     curl_easy_cleanup(TAKE(call->transfer.easy));
+    connection_detach(TAKE(call->connection));
     curl_slist_free_all(TAKE(call->headers));
 }
 
@@ -88,11 +100,6 @@ static void finish(struct call *call, struct error *error)
     LOG(LOG_DEBUG, "request", "method", request->method, "path", request->path, "result",
         error ? "failed" : "ok");
     request->error = error;
-
-    /* One failure says little: it may be a webhook or an aggregated API that hangs. */
-    if (transport_is_remote(call->transport) && call->transport->reach == REACH_UP &&
-        (api_is_unreachable(error) || request->code > HTTP_SERVER_ERROR))
-        transport_probe(call->transport);
     transport_cancel(call);
     handler.finished(handler.context, request);
 }
@@ -157,7 +164,7 @@ static int64_t resend_delay_ms(struct call *call, int code)
         call->renewed_credentials = true;
         return first_refusal ? 0 : -1;
     }
-    if (code != HTTP_TOO_MANY_REQUESTS && code < HTTP_SERVER_ERROR)
+    if (is_probe(call) || (code != HTTP_TOO_MANY_REQUESTS && code < HTTP_SERVER_ERROR))
         return -1;
     curl_easy_getinfo(call->transfer.easy, CURLINFO_RETRY_AFTER, &seconds);
     if (seconds <= 0 || seconds > (call->deadline.due_ms - clock_steady_ms()) / SECOND_MS)
@@ -167,9 +174,7 @@ static int64_t resend_delay_ms(struct call *call, int code)
 
 static void fail_unanswered(struct call *call, CURLcode result)
 {
-    /* A stream that breaks once it flows is everyday life behind a load balancer. */
-    if (!call->handler.received || response_code(call) == 0)
-        call->transport->last_outage_ms = clock_steady_ms();
+    note_failure(call, false);
     finish(call, error_of_kind(ERROR_NO_ANSWER, "cannot reach the API server: %s",
                                text_or(call->failure, curl_easy_strerror(result))));
 }
@@ -188,9 +193,8 @@ static void transfer_finished(void *context, CURLcode result)
     window_hear(&call->transport->window, request->code == HTTP_TOO_MANY_REQUESTS,
                 clock_steady_ms());
 
-    /* The core API is never handed on to another server, so this is a load balancer's answer. */
-    if (request->code > HTTP_SERVER_ERROR && text_starts_with(request->path, "/api/"))
-        call->transport->last_outage_ms = clock_steady_ms();
+    if (request->code >= HTTP_SERVER_ERROR || request->code == HTTP_UNAUTHORIZED)
+        note_failure(call, true);
 
     int64_t delay_ms = resend_delay_ms(call, request->code);
     if (delay_ms >= 0) {
@@ -235,7 +239,6 @@ static void set_options(struct call *call, CURL *easy)
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, call->failure);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_PIPEWAIT, 1L); /* share the connection that is being opened */
     curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)(16 * KIB));
 
     /* A fleet has hundreds of watches, and each would keep 16 KiB. */
@@ -252,7 +255,7 @@ static void send_call(void *context)
         finish(call, error_of_kind(ERROR_NO_ANSWER, "shutting down"));
         return;
     }
-    if (transport->reach == REACH_DOWN && call->request != transport->probe) {
+    if (transport->reach == REACH_DOWN && !is_probe(call)) {
         finish(call, error_of_kind(ERROR_NO_ANSWER, "%s", transport->why_down));
         return;
     }
@@ -266,6 +269,9 @@ static void send_call(void *context)
         return;
     }
     set_options(call, call->transfer.easy);
+    call->connection = is_probe(call) ? transport->liveness.probed_connection
+                                      : connection_with_room(&transport->connections);
+    connection_attach(call->connection, call->transfer.easy);
     call->sent_ms = clock_steady_ms();
     loop_add_transfer(transport->loop, &call->transfer);
 }
@@ -277,6 +283,8 @@ static void time_out(void *context)
 
     if (call->transfer.easy)
         meter(call, 0);
+    liveness_note_timeout(call->connection);
+    note_failure(call, false);
     finish(call, error_of_kind(ERROR_NO_ANSWER, "the API server did not answer within %s",
                                duration_text(call->request->timeout_ms).text));
 }

@@ -1,15 +1,11 @@
 #include "evenkeel/kube/endpoint.h"
 
 #include "evenkeel/base/clock.h"
-#include "evenkeel/base/list.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/url.h"
 #include "evenkeel/kube/credentials.h"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <string.h>
-#include <unistd.h>
 
 DEFINE_OWNED(CURLU, curl_url_cleanup)
 DEFINE_OWNED(char, curl_free)
@@ -20,7 +16,6 @@ struct endpoint {
     char *base_url; /* with no slash at the end */
     char *host;
     struct curl_slist *connect_to; /* the real address, where the URL has tls-server-name */
-    struct list sockets;           /* int *, one per open connection */
 };
 
 /* libcurl verifies the name in the URL, so the name goes there and the address beside it. */
@@ -75,29 +70,7 @@ void endpoint_free(struct endpoint *endpoint)
     free(endpoint->base_url);
     free(endpoint->host);
     curl_slist_free_all(endpoint->connect_to);
-    list_clear(&endpoint->sockets, free);
     free(endpoint);
-}
-
-static int note_socket(void *context, curl_socket_t descriptor, curlsocktype purpose)
-{
-    struct endpoint *endpoint = context;
-    int *copy = xmalloc(sizeof *copy);
-
-    (void)purpose;
-    *copy = descriptor;
-    list_add(&endpoint->sockets, copy);
-    return CURL_SOCKOPT_OK;
-}
-
-static int close_socket(void *context, curl_socket_t descriptor)
-{
-    struct endpoint *endpoint = context;
-
-    for (size_t i = endpoint->sockets.count; i-- > 0;)
-        if (*(int *)endpoint->sockets.items[i] == descriptor)
-            free(list_remove(&endpoint->sockets, i));
-    return close(descriptor);
 }
 
 static void set_pem(CURL *easy, CURLoption option, char *pem)
@@ -136,10 +109,6 @@ struct error *endpoint_prepare(struct endpoint *endpoint, const char *path, CURL
     curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(easy, CURLOPT_CONNECT_TO, endpoint->connect_to);
     curl_easy_setopt(easy, CURLOPT_PROXY, endpoint->config->proxy_url);
-    curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, note_socket);
-    curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, endpoint);
-    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
-    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, endpoint);
     if (!text_starts_with(url, "https://"))
         return NULL; /* like kubectl, never send credentials in the clear */
 
@@ -167,39 +136,4 @@ const char *endpoint_host(const struct endpoint *endpoint)
 void endpoint_reject_credentials(struct endpoint *endpoint, int64_t sent_ms)
 {
     credentials_reject(&endpoint->credentials, sent_ms);
-}
-
-/* The kernel knows this per connection; libcurl does not even say which one a request is on. */
-static int64_t silence_of_ms(int descriptor)
-{
-    struct tcp_info info = {0};
-    socklen_t size = sizeof info;
-
-    if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &size) != 0)
-        return 0;
-    return info.tcpi_state == TCP_ESTABLISHED ? info.tcpi_last_data_recv : 0;
-}
-
-int64_t endpoint_longest_silence_ms(const struct endpoint *endpoint)
-{
-    int64_t longest_ms = 0;
-
-    LIST_FOREACH (int, descriptor, &endpoint->sockets) {
-        int64_t silence_ms = silence_of_ms(*descriptor);
-        longest_ms = MAX(longest_ms, silence_ms);
-    }
-    return longest_ms;
-}
-
-bool endpoint_cut_silent(struct endpoint *endpoint, int64_t silence_ms)
-{
-    bool any = false;
-
-    LIST_FOREACH (int, descriptor, &endpoint->sockets) {
-        if (silence_of_ms(*descriptor) >= silence_ms) {
-            shutdown(*descriptor, SHUT_RDWR);
-            any = true;
-        }
-    }
-    return any;
 }

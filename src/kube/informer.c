@@ -5,6 +5,7 @@
 #include "evenkeel/base/map.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
+#include "evenkeel/kube/restore.h"
 
 struct cached {
     void *summary;
@@ -14,6 +15,7 @@ struct cached {
 };
 
 struct informer {
+    struct transport *transport;
     const struct resource *resource;
     char *namespace;
     struct informer_handler handler;
@@ -22,7 +24,8 @@ struct informer {
     struct lock lock; /* held while handlers run, so that they see changes in order */
     struct map objects;
     struct map subscribers;
-    uint64_t version; /* the cache reflects every change up to this one */
+    uint64_t version;  /* the cache reflects every change up to this one */
+    unsigned restores; /* the transport's count when the latest list began */
     bool listing;
     enum informer_state state;
     struct error *failure;
@@ -96,8 +99,11 @@ static void on_listing(void *context)
 {
     struct informer *informer = context;
     LOCK(&informer->lock);
+    unsigned restores = transport_restore_count(informer->transport);
+    bool is_restored = restores != informer->restores;
 
-    /* A list is newer than all that came before it, even where a restore has set versions back. */
+    /* Summaries stay until the list replaces them, so that no object seems missing meanwhile. */
+    informer->restores = restores;
     informer->listing = true;
     informer->version = 0;
     MAP_FOREACH (slot, &informer->objects) {
@@ -105,7 +111,20 @@ static void on_listing(void *context)
 
         cached->offered = false;
         cached->listed = false;
+        if (is_restored)
+            cached->version = 0;
     }
+    if (is_restored)
+        enter_state(informer, INFORMER_LISTING, NULL);
+}
+
+/* A list is at least as new as all that came before it. An older object in it shows a restore,
+ * even if the cluster's version has since passed ours, or was raised as part of the restore. */
+static bool shows_restore(const struct informer *informer, const struct cached *cached,
+                          uint64_t listed_version)
+{
+    return informer->listing && cached && !cached->offered && listed_version != 0 &&
+           listed_version < cached->version && restore_is_shown_by(informer->resource);
 }
 
 static void on_event(void *context, const cJSON *object, bool deleted)
@@ -117,6 +136,8 @@ static void on_event(void *context, const cJSON *object, bool deleted)
     LOCK(&informer->lock);
     const struct cached *cached = map_get(&informer->objects, key);
 
+    if (shows_restore(informer, cached, version))
+        restore_report(informer->transport, informer->resource);
     if (!informer->listing)
         informer->version = version;
     if (cached && cached->offered && version < cached->version)
@@ -163,6 +184,7 @@ struct informer *informer_new(struct transport *transport, struct watch_target t
 {
     struct informer *informer = xcalloc(1, sizeof *informer);
 
+    informer->transport = transport;
     informer->resource = target.resource;
     informer->namespace = text_copy(target.namespace);
     target.namespace = informer->namespace;
@@ -190,9 +212,10 @@ void informer_free(struct informer *informer)
 enum informer_state informer_state(struct informer *informer, struct error **failure)
 {
     LOCK(&informer->lock);
+    bool is_outdated = informer->restores != transport_restore_count(informer->transport);
 
-    error_replace(failure, error_copy(informer->failure));
-    return informer->state;
+    error_replace(failure, is_outdated ? NULL : error_copy(informer->failure));
+    return is_outdated ? INFORMER_LISTING : informer->state;
 }
 
 void *informer_get(struct informer *informer, const char *key)
@@ -222,6 +245,7 @@ void informer_offer(struct informer *informer, const cJSON *object)
     const struct cached *cached = map_get(&informer->objects, key);
     bool overtaken = version <= informer->version || (cached && version <= cached->version);
 
+    watcher_note_version(informer->watcher, version);
     if (version == 0 || !overtaken)
         store(informer, key, (struct cached){summary, version, .offered = true});
 }

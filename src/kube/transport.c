@@ -1,74 +1,25 @@
-/* The connection as a whole: whether it is alive, and closing it. */
+/* Opens and closes the transport, and answers other threads' questions about it. */
 #include "evenkeel/kube/transport_state.h"
 
 #include "evenkeel/base/clock.h"
-#include "evenkeel/base/log.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/timings.h"
-#include "evenkeel/kube/api_error.h"
 
-/* libcurl sends no HTTP/2 pings, and keeps a dead connection in its pool. So silence is met with
- * a small request, and a connection that stays silent is cut. A spare connection that is only
- * quiet may be cut too, which costs its watches nothing but a new request. */
-#define LIVENESS_PERIOD_MS MIN(2 * SECOND_MS, timing_ms(TIMING_CONNECTION_PROBE) / 4 + 1)
-
-/* Longer than an exec plugin may take, which runs on the I/O thread. */
+#define HEARTBEAT_MS MIN(2 * SECOND_MS, timing_ms(TIMING_CONNECTION_PROBE) / 4 + 1)
 #define STUCK_AFTER_MS (2 * MINUTE_MS)
-
-static void judge_reach(struct transport *transport, const struct error *error)
-{
-    bool is_down = error && (error->kind == ERROR_NO_ANSWER || error->kind == ERROR_UNAUTHORIZED ||
-                             error->kind == ERROR_SERVER);
-    enum reach before = transport->reach;
-
-    /* The first reason stands, or the status would churn with each probe's wording. */
-    if (is_down && before != REACH_DOWN)
-        text_replace(&transport->why_down,
-                     error->kind == ERROR_UNAUTHORIZED
-                         ? text_copy("the cluster refuses the kubeconfig's credentials")
-                         : text_copy(error->message));
-    transport->reach = is_down ? REACH_DOWN : REACH_UP;
-    if (is_down) {
-        transport->last_outage_ms = clock_steady_ms();
-        transport_fail_calls(transport, transport->why_down);
-        endpoint_cut_silent(transport->endpoint, 0);
-    }
-    if (transport->reach != before)
-        transport->remote.reach_changed(transport->remote.context);
-}
-
-static void probe_finished(void *context, struct request *request)
-{
-    struct transport *transport = context;
-
-    if (transport_is_remote(transport) && !transport_is_closed(transport))
-        judge_reach(transport, request->error);
-    request_free(request);
-    transport->probe = NULL;
-}
-
-void transport_probe(struct transport *transport)
-{
-    if (transport->probe || transport_is_closed(transport))
-        return;
-    transport->probe = request_new("GET", "/version", DETAIL_FULL);
-    if (transport_is_remote(transport))
-        transport->probe->timeout_ms = timing_ms(TIMING_REMOTE_PROBE_TIMEOUT);
-    transport_start(transport, transport->probe,
-                    (struct call_handler){.finished = probe_finished, .context = transport});
-}
 
 static void close_now(void *context)
 {
     struct transport *transport = context;
 
     transport->closed = true;
-    loop_disarm(transport->loop, &transport->liveness);
+    loop_disarm(transport->loop, &transport->heartbeat);
+    loop_disarm(transport->loop, &transport->liveness.next_probe);
     loop_disarm(transport->loop, &transport->closing);
     transport_fail_calls(transport, "shutting down");
 }
 
-static void check_liveness(void *context)
+static void beat(void *context)
 {
     struct transport *transport = context;
 
@@ -77,13 +28,8 @@ static void check_liveness(void *context)
         close_now(transport);
         return;
     }
-    if (endpoint_cut_silent(transport->endpoint, timing_ms(TIMING_CONNECTION_CUT)) &&
-        transport->probe)
-        LOG(LOG_WARN, "cut a silent connection to the API server");
-    if (transport->reach != REACH_UP ||
-        endpoint_longest_silence_ms(transport->endpoint) >= timing_ms(TIMING_CONNECTION_PROBE))
-        transport_probe(transport);
-    loop_arm(transport->loop, &transport->liveness, LIVENESS_PERIOD_MS);
+    liveness_check(transport);
+    loop_arm(transport->loop, &transport->heartbeat, HEARTBEAT_MS);
 }
 
 struct error *transport_new_remote(struct kube_config *config, struct remote remote,
@@ -95,14 +41,15 @@ struct error *transport_new_remote(struct kube_config *config, struct remote rem
 
     struct transport *transport = xcalloc(1, sizeof *transport);
     transport->endpoint = endpoint;
+    list_add(&transport->connections, connection_new());
     transport->remote = remote;
     transport->reach = remote.home ? REACH_UNTRIED : REACH_UP;
     transport->expiry_ms = NEVER_MS;
     transport->last_beat_ms = clock_steady_ms();
-    transport->liveness = (struct timer){.fire = check_liveness, .context = transport};
+    transport->heartbeat = (struct timer){.fire = beat, .context = transport};
     transport->closing = (struct timer){.fire = close_now, .context = transport};
     transport->loop = loop_new();
-    loop_post(transport->loop, check_liveness, transport);
+    loop_post(transport->loop, beat, transport);
     *out = transport;
     return NULL;
 }
@@ -144,6 +91,9 @@ void transport_free(struct transport *transport)
         return;
     loop_call(transport->loop, close_now, transport);
     loop_free(transport->loop);
+    LIST_FOREACH (struct connection, connection, &transport->connections)
+        connection_free(connection);
+    list_done(&transport->connections);
     endpoint_free(transport->endpoint);
     free(transport->why_down);
     free(transport);
@@ -215,14 +165,4 @@ struct loop *transport_loop(const struct transport *transport)
 int64_t transport_last_outage_ms(const struct transport *transport)
 {
     return transport->last_outage_ms;
-}
-
-unsigned transport_restore_count(const struct transport *transport)
-{
-    return transport->restores;
-}
-
-void transport_note_restore(struct transport *transport)
-{
-    transport->restores++;
 }

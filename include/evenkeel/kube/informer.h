@@ -24,7 +24,7 @@ struct informer_handler {
 };
 
 enum informer_state {
-    INFORMER_LISTING,
+    INFORMER_LISTING, /* at first, and after a restore: its summaries are not to be trusted */
     INFORMER_SYNCED,
     INFORMER_FAILED,
 };

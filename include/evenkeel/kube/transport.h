@@ -63,12 +63,16 @@ bool transport_is_stuck(const struct transport *transport);
 /* From any thread but the I/O thread. */
 MUST_USE struct error *transport_access(struct transport *transport, struct access *access);
 
-/* From any thread: when the server was last found unreachable, on the steady clock, or 0. */
+/* From any thread: when a probe last failed, on the steady clock, or 0. Other requests that
+ * fail only set off a probe. */
 int64_t transport_last_outage_ms(const struct transport *transport);
 
 /* From any thread: how often the cluster has been found restored from a backup. What was learnt of
  * it before this number changed is not to be trusted. */
 unsigned transport_restore_count(const struct transport *transport);
+
+/* From any thread. Raises that number, and makes every watcher list again. From this moment each
+ * informer reports INFORMER_LISTING until it has. */
 void transport_note_restore(struct transport *transport);
 
 /* From the I/O thread. */

@@ -1,15 +1,26 @@
-/* What transport.c, which keeps a connection alive, shares with call.c, which carries requests. */
+/* What the parts of the transport share: transport.c opens and closes it, call.c carries requests,
+ * liveness.c probes the server, and restore.c checks its resourceVersions. */
 #pragma once
 
+#include "evenkeel/kube/connection.h"
 #include "evenkeel/kube/endpoint.h"
+#include "evenkeel/kube/restore.h"
 #include "evenkeel/kube/transport.h"
+
+struct liveness {
+    struct timer next_probe;
+    struct request *probe;                /* while one is in flight */
+    struct connection *probed_connection; /* while a probe is due or in flight */
+    int64_t probed_ms;
+    bool is_in_outage; /* the last probe has failed */
+};
 
 struct transport {
     struct loop *loop;
     struct endpoint *endpoint;
+    struct list connections; /* never empty */
     struct call *calls;
-    struct timer liveness;
-    struct request *probe; /* while one is in flight */
+    struct timer heartbeat;
     struct timer closing;
     _Atomic int64_t close_delay_ms;
     _Atomic bool closed;
@@ -17,7 +28,8 @@ struct transport {
     _Atomic int64_t last_beat_ms;
     _Atomic int64_t last_outage_ms;
 
-    _Atomic unsigned restores;
+    struct liveness liveness;
+    struct restore_detector restore;
     struct window window;
 
     struct remote remote;
@@ -25,6 +37,13 @@ struct transport {
     char *why_down;
 };
 
-/* These are for the I/O thread. The first asks the server whether it is there. */
-void transport_probe(struct transport *transport);
+/* All of these are for the I/O thread. */
 void transport_fail_calls(struct transport *transport, const char *why);
+
+/* At each heartbeat: probes a connection that is silent, or a server that was unavailable. */
+void liveness_check(struct transport *transport);
+
+/* A request has failed in a way that an outage would explain. `connection` may be NULL. */
+void liveness_note_failure(struct transport *transport, struct connection *connection,
+                           bool was_answered);
+void liveness_note_timeout(struct connection *connection);

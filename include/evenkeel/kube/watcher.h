@@ -1,5 +1,6 @@
 /* Lists a kind in pages and then watches it, for ever: it resumes a broken stream, lists again
- * when its place has expired, and backs off. It keeps nothing; informer.h is the cache. */
+ * when its place has expired or the cluster has been restored, and backs off. It keeps nothing;
+ * informer.h is the cache. */
 #pragma once
 
 #include "evenkeel/kube/resource.h"
@@ -28,3 +29,7 @@ struct watch_handler {
 struct watcher *watcher_new(struct transport *transport, struct watch_target target,
                             struct watch_handler handler);
 void watcher_free(struct watcher *watcher);
+
+/* From any thread: the server has given this version to an object of the kind, in an answer that
+ * did not come through the watch. It counts when looking for restores. */
+void watcher_note_version(struct watcher *watcher, uint64_t version);
