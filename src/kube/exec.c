@@ -1,6 +1,7 @@
 #include "evenkeel/kube/exec.h"
 
 #include "evenkeel/base/text.h"
+#include "evenkeel/base/thread.h"
 #include "evenkeel/base/websockets.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/kube/exec_stream.h"
@@ -196,6 +197,7 @@ struct error *exec_run(struct client client, struct exec_target target, int *exi
 {
     struct session session = {client, .deadline_ms = clock_steady_ms() + EXEC_TIMEOUT_MS};
 
+    thread_assert_may_wait();
     TRY(transport_access(client.transport, &session.access));
 
     OWNED(free) char *pod = resource_path(&resource_pods, target.namespace, target.pod);

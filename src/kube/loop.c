@@ -95,6 +95,7 @@ static void *run(void *context)
 {
     struct loop *loop = context;
 
+    thread_forbid_waiting();
     while (!loop->stopping) {
         wait_for_work(loop);
         run_posted(loop);
