@@ -91,6 +91,7 @@ void transport_free(struct transport *transport)
         return;
     loop_call(transport->loop, close_now, transport);
     loop_free(transport->loop);
+    window_done(&transport->window);
     LIST_FOREACH (struct connection, connection, &transport->connections)
         connection_free(connection);
     list_done(&transport->connections);

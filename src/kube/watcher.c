@@ -238,7 +238,7 @@ static void request_stream(struct watcher *watcher)
 {
     int64_t duration_ms = jitter_ms(SHORTEST_WATCH_MS);
     OWNED(free) char *seconds = text_format("%" PRId64, duration_ms / SECOND_MS);
-    struct call_handler handler = {stream_received, stream_finished, watcher};
+    struct call_handler handler = {stream_received, stream_finished, .context = watcher};
 
     if (watcher->failures > 0)
         restore_check_soon(watcher->transport);

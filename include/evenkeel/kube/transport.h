@@ -18,6 +18,9 @@ struct call_handler {
     /* Runs once, and never from inside transport_start(). The call is gone by then. */
     void (*finished)(void *context, struct request *request);
     void *context;
+
+    /* If set, runs for each 429, also for one after which the request is sent again. */
+    void (*throttled)(void *context);
 };
 
 /* Takes over `config`, also on failure, and starts the I/O thread. */
