@@ -15,13 +15,16 @@ simulated = [
   'jitter_ms',
   'log_write',
   'pool_submit',
+  'restore_report',
   'transport_close_after',
   'transport_last_outage_ms',
+  'transport_note_restore',
   'transport_reach',
   'transport_restore_count',
   'usleep',
   'watcher_free',
   'watcher_new',
+  'watcher_note_version',
   'workqueue_add_after',
 ]
 wraps = []

@@ -5,6 +5,7 @@
 #include "../support.h"
 
 #include "evenkeel/kube/client.h"
+#include "evenkeel/kube/restore.h"
 
 #define HTTP_OK 200
 #define INTERJECTION_PERCENT 4
@@ -116,6 +117,28 @@ SIMULATED(transport_restore_count);
 unsigned simulated_transport_restore_count(const struct transport *transport UNUSED)
 {
     return current_world->process.restores;
+}
+
+void connection_note_restore(struct world *world)
+{
+    world_trace(world, "operator: notices a restore");
+    require(world, world->cluster.restores > 0, NAME_NONE, "sees a restore where there was none");
+    world->process.notices_restore_ms = 0;
+    world->process.restores++;
+}
+
+SIMULATED(transport_note_restore);
+void simulated_transport_note_restore(struct transport *transport UNUSED)
+{
+    connection_note_restore(current_world);
+}
+
+SIMULATED(restore_report);
+void simulated_restore_report(struct transport *transport UNUSED,
+                              const struct resource *resource UNUSED)
+{
+    if (current_world->process.restores == current_world->process.restores_handled)
+        connection_note_restore(current_world);
 }
 
 SIMULATED(transport_reach);

@@ -11,8 +11,6 @@
 
 #include <unistd.h>
 
-#define RELISTING_MS 2000
-
 struct pooled_task {
     void (*run)(void *context);
     void *context;
@@ -146,12 +144,8 @@ static int64_t notice_restore(struct world *world)
 
     if (process->notices_restore_ms > world->cluster.now_ms)
         return process->notices_restore_ms;
-    if (process->notices_restore_ms != 0) {
-        world_trace(world, "operator: notices the restore");
-        process->notices_restore_ms = 0;
-        process->restores++;
-        watches_expire(world, 100, world_chance(world, 50) ? 1 : RELISTING_MS);
-    }
+    if (process->notices_restore_ms != 0)
+        connection_note_restore(world);
     return NEVER_MS;
 }
 

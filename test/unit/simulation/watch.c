@@ -10,6 +10,7 @@
 #include <inttypes.h>
 
 #define LISTING_MS 30
+#define RELISTING_MS 2000
 #define FIRST_BACKOFF_MS 400
 #define LONGEST_BACKOFF_MS (5 * SECOND_MS)
 
@@ -44,6 +45,12 @@ void simulated_watcher_free(struct watcher *watcher)
         if (watchers->items[i] == watcher)
             list_remove(watchers, i);
     free(watcher);
+}
+
+/* The simulation itself decides when a restore is noticed by its versions. */
+SIMULATED(watcher_note_version);
+void simulated_watcher_note_version(struct watcher *watcher UNUSED, uint64_t version UNUSED)
+{
 }
 
 static bool shows(const struct watcher *watcher, const struct record *record)
@@ -138,6 +145,10 @@ int64_t watches_deliver(struct world *world)
     int64_t now_ms = world->cluster.now_ms;
     int64_t next_ms = NEVER_MS;
 
+    if (world->process.restores_handled != world->process.restores) {
+        world->process.restores_handled = world->process.restores;
+        watches_expire(world, 100, world_chance(world, 50) ? 1 : RELISTING_MS);
+    }
     LIST_FOREACH (struct watcher, watcher, &world->process.watchers) {
         if (watcher->silent_until_ms <= now_ms) {
             struct error *error =
@@ -149,7 +160,7 @@ int64_t watches_deliver(struct world *world)
         if (watcher->silent_until_ms > now_ms)
             next_ms = MIN(next_ms, watcher->silent_until_ms);
     }
-    return next_ms;
+    return world->process.restores_handled != world->process.restores ? now_ms : next_ms;
 }
 
 bool watches_have_shown_stack(const struct world *world)

@@ -72,6 +72,7 @@ struct process {
 
     int64_t outage_ms;
     unsigned restores;          /* that it has noticed */
+    unsigned restores_handled;  /* by making the watches list again */
     int64_t notices_restore_ms; /* 0 unless there is one that it has yet to notice */
     bool is_unaware_of_restore; /* until a pass starts after it has noticed */
     struct settings known;      /* the latest that it has read, or has been told to read */
@@ -137,6 +138,9 @@ int64_t watches_deliver(struct world *world); /* returns when they next have som
 bool watches_have_shown_stack(const struct world *world);
 void watches_silence(struct world *world, unsigned percent, int64_t duration_ms);
 void watches_expire(struct world *world, unsigned percent, unsigned within_ms);
+
+/* connection.c */
+void connection_note_restore(struct world *world);
 
 /* process.c */
 void process_restart(struct world *world);
