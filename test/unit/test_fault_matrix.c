@@ -1,6 +1,7 @@
 /* Each kind of fault at each request of a Stack's whole life, against the real operator. Every
  * property of the simulation has to hold throughout, and each phase has to end as it does with no
- * fault. EVENKEEL_FAULT=KIND:REQUEST replays one life and traces it. */
+ * fault. It runs a sample, or all of the matrix with EVENKEEL_FAULT=all.
+ * EVENKEEL_FAULT=KIND:REQUEST replays one life and traces it. */
 #include "simulation/world.h"
 #include "support.h"
 
@@ -123,33 +124,51 @@ static int live_with_fault(enum fault fault, unsigned request, bool tracing)
 }
 
 /* The life with no fault has to reach every stage, or the matrix would prove too little. */
-static unsigned count_requests(void)
+static void list_sorts_of_requests(struct list *sorts)
 {
     OWNED(world_done) struct world world;
 
     world_init(&world, 1, false);
+    world.faults.sorts = sorts;
     live_a_whole_life(&world);
     assert_string_equal(text_or(world.violation, "none"), "none");
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
         assert_true(world.faults.stages_seen[stage]);
-    return world.faults.requests;
 }
 
-static void the_fault_is_survived_at_every_request(void **state)
+/* Every fault strikes the first request of each sort, and every request meets one fault. */
+static bool is_in_sample(enum fault fault, const struct list *sorts, unsigned index)
+{
+    if (index % (FAULT_COUNT - 1) == fault - 1)
+        return true;
+    for (unsigned earlier = 0; earlier < index; earlier++)
+        if (text_equal(sorts->items[earlier], sorts->items[index]))
+            return false;
+    return true;
+}
+
+static void the_fault_is_survived(void **state)
 {
     enum fault fault = *(const enum fault *)*state;
-    unsigned requests = count_requests();
+    bool runs_all = text_equal(getenv("EVENKEEL_FAULT"), "all");
+    OWNED(list_free_all) struct list sorts = {0};
+    unsigned lives = 0;
     unsigned failures = 0;
     unsigned struck = 0;
 
-    for (unsigned request = 1; request <= requests; request++) {
-        int hits = live_with_fault(fault, request, false);
+    list_sorts_of_requests(&sorts);
+    for (unsigned index = 0; index < sorts.count; index++) {
+        if (!runs_all && !is_in_sample(fault, &sorts, index))
+            continue;
 
+        int hits = live_with_fault(fault, index + 1, false);
+        lives++;
         failures += hits < 0;
         struck += hits > 0;
     }
+    print_message("%u of %zu requests\n", lives, sorts.count);
     assert_int_equal(failures, 0);
-    assert_in_range(struck, fault == FAULT_NOT_FOUND ? requests / 4 : requests, requests);
+    assert_in_range(struck, fault == FAULT_NOT_FOUND ? lives / 4 : lives, lives);
 }
 
 static int replay(const char *which)
@@ -166,13 +185,12 @@ int main(void)
     struct CMUnitTest tests[FAULT_COUNT - 1];
     const char *which = getenv("EVENKEEL_FAULT");
 
-    if (which)
+    if (which && !text_equal(which, "all"))
         return replay(which);
     for (size_t i = 0; i < ARRAY_SIZE(tests); i++) {
         faults[i] = FAULT_NONE + 1 + i;
-        tests[i] =
-            (struct CMUnitTest){fault_names[faults[i]], the_fault_is_survived_at_every_request,
-                                .initial_state = &faults[i]};
+        tests[i] = (struct CMUnitTest){fault_names[faults[i]], the_fault_is_survived,
+                                       .initial_state = &faults[i]};
     }
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -117,6 +117,9 @@ enum fault faults_choose(struct world *world, enum stage stage, const char *meth
 
     faults->requests++;
     faults->stages_seen[stage] = true;
+    if (faults->sorts)
+        list_add(faults->sorts, text_format("%s %s%s", stage_names[stage], method,
+                                            text_contains(path, "dryRun") ? " (dry run)" : ""));
     if (now_ms < faults->outage_until_ms) {
         world->process.outage_ms = now_ms;
         return FAULT_LOST_REQUEST;

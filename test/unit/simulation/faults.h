@@ -55,6 +55,9 @@ struct faults {
 
     unsigned requests; /* so far */
     bool stages_seen[STAGE_COUNT];
+
+    /* If set, gets the sort of each request, such as "commit POST". The strings are its own. */
+    struct list *sorts;
 };
 
 extern const char *const fault_names[FAULT_COUNT];
