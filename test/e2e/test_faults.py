@@ -18,6 +18,7 @@ TARGETS = {
     "list": r"^GET /api/v1/configmaps\?labelSelector[^&]*&limit",
     "watch": r"^GET /api/v1/configmaps\?labelSelector.*watch=true",
 }
+WRITES = ("apply", "delete", "status", "finalizer")
 
 
 def live_a_whole_life(ns, stack):
@@ -32,24 +33,32 @@ def live_a_whole_life(ns, stack):
 
 
 @pytest.mark.parametrize(
-    ("target", "code"),
-    [(target, code) for target in TARGETS for code in (429, 500)]
-    + [(target, 409) for target in ("apply", "delete", "status", "finalizer")]
-    + [(target, 404) for target in ("apply", "status", "finalizer", "discovery", "list", "watch")],
+    ("code", "targets"),
+    [
+        (429, TARGETS),
+        (500, TARGETS),
+        (409, WRITES),
+        (404, ("apply", "status", "finalizer", "discovery", "list", "watch")),
+    ],
+    ids=["429", "500", "409", "404"],
 )
-def test_errors_are_survived(ns, proxy, stack, target, code):
-    fault = proxy.inject(TARGETS[target], code, times=2)
+@pytest.mark.timings(watchBackoff="500ms")
+def test_errors_are_survived(ns, proxy, stack, code, targets):
+    """All in one life. test/unit/test_fault_matrix.c has each fault at each request by itself."""
+    faults = {target: proxy.inject(TARGETS[target], code, times=2) for target in targets}
 
     live_a_whole_life(ns, stack)
-    assert fault.hits == 2
+    assert {target: fault.hits for target, fault in faults.items()} == dict.fromkeys(targets, 2)
 
 
-@pytest.mark.parametrize("target", ["apply", "delete", "status", "finalizer", "ledger"])
-def test_lost_answers_are_survived(ns, proxy, stack, target):
-    fault = proxy.inject(TARGETS[target], lose_answer=True, times=2)
+def test_lost_answers_are_survived(ns, proxy, stack):
+    faults = {
+        target: proxy.inject(TARGETS[target], lose_answer=True, times=2)
+        for target in (*WRITES, "ledger")
+    }
 
     live_a_whole_life(ns, stack)
-    assert fault.hits > 0
+    assert [target for target, fault in faults.items() if not fault.hits] == []
 
 
 def test_a_conflict_is_read_again_and_redone(ns, proxy, stack):
@@ -154,11 +163,10 @@ def test_a_cut_connection_is_resumed(ns, relay, stack):
     eventually(lambda: ns.get("ConfigMap", "c0"))
 
 
+@pytest.mark.timings(connectionProbe="6s", connectionCut="12s")
 def test_a_silent_connection_is_noticed_and_fails_no_update(ns, relay, operator, stack, pods):
     stack.install(config_map("a"), version="1")
-    stack.apply(
-        action("main", config_map("a"), deployment("d", "slow"), timeout="15s"), version="2"
-    )
+    stack.apply(action("main", config_map("a"), deployment("d", "slow"), timeout="8s"), version="2")
     stack.because("NotHealthy", "0 of 1 Pods")
 
     relay.silence()
