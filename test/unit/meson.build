@@ -63,6 +63,7 @@ topics = [
   'history',
   'json',
   'pointer',
+  'sharing',
   'storage',
   'text',
   'workqueue',
