@@ -2,60 +2,115 @@
 #include "evenkeel/kube/client.h"
 
 #include "evenkeel/base/clock.h"
+#include "evenkeel/base/hash.h"
 #include "evenkeel/base/log.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/thread.h"
 #include "evenkeel/kube/api_error.h"
 
 #include <semaphore.h>
+#include <string.h>
 
 /* A cluster that takes longer than this does not get to keep a worker from the others. */
 #define REMOTE_PATIENCE_MS 20
 
 struct batch {
+    struct window_batch in_window; /* first, so that a place in the window leads back here */
     struct transport *transport;
+    const char *tenant;
     const struct list *requests;
-    size_t started;
-    size_t finished;
-    const struct error *outage;
     sem_t done;
+    void (*finished)(struct batch *batch); /* on the I/O thread, which then lets go of the batch */
 };
 
-static void fill_window(void *context);
+/* A batch of one request, for which nobody waits. */
+struct detached_batch {
+    struct batch batch; /* first, so that the batch leads back here */
+    struct list requests;
+    char *tenant;
+};
 
-static void batch_request_finished(void *context, struct request *request)
+static void send_admitted(struct window_share *share);
+
+static struct request *request_from_end(const struct batch *batch, size_t distance)
 {
-    struct batch *batch = context;
-
-    batch->finished++;
-    if (error_is(request->error, ERROR_NO_ANSWER))
-        batch->outage = request->error;
-    fill_window(batch);
+    return batch->requests->items[batch->requests->count - distance];
 }
 
-static void fill_window(void *context)
+/* The method, the collection and the query, without the object's name. */
+static uint64_t route_of(const struct request *request)
+{
+    size_t length = strcspn(request->path, "?");
+    const char *query = request->path + length;
+
+    while (!text_equal(request->method, "POST") && length > 0 && request->path[length - 1] != '/')
+        length--;
+
+    OWNED(free)
+    char *route = text_format("%s %.*s%s", request->method, (int)length, request->path, query);
+    return hash_of_text(route);
+}
+
+static void note_next_route(struct batch *batch)
+{
+    if (batch->in_window.unsent > 0)
+        batch->in_window.next_route = route_of(request_from_end(batch, batch->in_window.unsent));
+}
+
+/* Without this, one timeout after another would make the pass last for hours. */
+static void fail_unsent(struct batch *batch, const struct error *error)
+{
+    for (; batch->in_window.unsent > 0; batch->in_window.unsent--)
+        request_from_end(batch, batch->in_window.unsent)->error = error_copy(error);
+}
+
+static void request_finished(void *context, struct request *request)
+{
+    struct window_place *place = context;
+    struct batch *batch = (struct batch *)place->batch;
+    struct window_share *share = batch->in_window.share;
+    int64_t now_ms = clock_steady_ms();
+
+    window_release(place, !request->error && text_equal(request->method, "GET"), now_ms);
+    if (error_is(request->error, ERROR_NO_ANSWER))
+        fail_unsent(batch, request->error);
+    if (batch->in_window.unsent == 0 && batch->in_window.in_flight == 0) {
+        window_leave(&batch->in_window, now_ms);
+        batch->finished(batch);
+    }
+    send_admitted(share);
+}
+
+static void request_throttled(void *place)
+{
+    window_throttle(place, clock_steady_ms());
+}
+
+/* The room that one batch has left may go to any batch of its namespace. */
+static void send_admitted(struct window_share *share)
+{
+    for (struct window_place *place; (place = window_admit(share, clock_steady_ms()));) {
+        struct batch *batch = (struct batch *)place->batch;
+        struct call_handler handler = {
+            .finished = request_finished,
+            .throttled = request_throttled,
+            .context = place,
+        };
+
+        transport_start(batch->transport, request_from_end(batch, batch->in_window.unsent + 1),
+                        handler);
+        note_next_route(batch);
+    }
+}
+
+static void start_batch(void *context)
 {
     struct batch *batch = context;
-    struct call_handler handler = {.finished = batch_request_finished, .context = batch};
-    struct window *window = transport_window(batch->transport);
-    size_t count = batch->requests->count;
 
-    window->batches += batch->started == 0;
-    while (batch->started < count && batch->started - batch->finished < window_share(window)) {
-        struct request *request = batch->requests->items[batch->started++];
-
-        if (batch->outage) {
-            /* Window after window of timeouts would hold the worker for minutes. */
-            request->error = error_copy(batch->outage);
-            batch->finished++;
-        } else {
-            transport_start(batch->transport, request, handler);
-        }
-    }
-    if (batch->finished == count) {
-        window->batches--;
-        sem_post(&batch->done);
-    }
+    note_next_route(batch);
+    window_join(transport_window(batch->transport), &batch->in_window, batch->tenant,
+                clock_steady_ms());
+    send_admitted(batch->in_window.share);
 }
 
 static void await_batch(struct batch *batch)
@@ -69,6 +124,11 @@ static void await_batch(struct batch *batch)
         continue;
 }
 
+static void wake_caller(struct batch *batch)
+{
+    sem_post(&batch->done);
+}
+
 static void stamp(struct client client, struct request *request)
 {
     text_replace(&request->user, text_copy(client.user));
@@ -78,7 +138,13 @@ static void stamp(struct client client, struct request *request)
 
 void client_run_all(struct client client, const struct list *requests)
 {
-    struct batch batch = {.transport = client.transport, .requests = requests};
+    struct batch batch = {
+        .in_window.unsent = requests->count,
+        .transport = client.transport,
+        .tenant = thread_tenant(),
+        .requests = requests,
+        .finished = wake_caller,
+    };
 
     thread_assert_may_wait();
     if (requests->count == 0)
@@ -87,37 +153,35 @@ void client_run_all(struct client client, const struct list *requests)
         stamp(client, request);
 
     sem_init(&batch.done, 0, 0);
-    loop_post(transport_loop(client.transport), fill_window, &batch);
+    loop_post(transport_loop(client.transport), start_batch, &batch);
     await_batch(&batch);
     sem_destroy(&batch.done);
 }
 
-struct detached_request {
-    struct transport *transport;
-    struct request *request;
-};
-
-static void detached_finished(void *context, struct request *request)
+static void free_detached(struct batch *batch)
 {
-    (void)context;
+    OWNED(free) struct detached_batch *detached = (struct detached_batch *)batch;
+    OWNED(request_free) struct request *request = detached->requests.items[0];
+
     if (request->error)
         LOG(LOG_DEBUG, "request failed", "path", request->path, "error", request->error->message);
-    request_free(request);
-}
-
-static void start_detached(void *context)
-{
-    OWNED(free) struct detached_request *detached = context;
-
-    transport_start(detached->transport, detached->request,
-                    (struct call_handler){.finished = detached_finished});
+    list_done(&detached->requests);
+    free(detached->tenant);
 }
 
 void client_send(struct client client, struct request *request)
 {
-    struct detached_request *detached = xmalloc(sizeof *detached);
+    struct detached_batch *detached = xcalloc(1, sizeof *detached);
 
     stamp(client, request);
-    *detached = (struct detached_request){client.transport, request};
-    loop_post(transport_loop(client.transport), start_detached, detached);
+    list_add(&detached->requests, request);
+    detached->tenant = text_copy(thread_tenant());
+    detached->batch = (struct batch){
+        .in_window.unsent = 1,
+        .transport = client.transport,
+        .tenant = detached->tenant,
+        .requests = &detached->requests,
+        .finished = free_detached,
+    };
+    loop_post(transport_loop(client.transport), start_batch, &detached->batch);
 }

@@ -190,8 +190,6 @@ static void transfer_finished(void *context, CURLcode result)
         return;
     }
     request->code = response_code(call);
-    window_hear(&call->transport->window, request->code == HTTP_TOO_MANY_REQUESTS,
-                clock_steady_ms());
     if (request->code == HTTP_TOO_MANY_REQUESTS && call->handler.throttled)
         call->handler.throttled(call->handler.context);
     if (request->code >= HTTP_SERVER_ERROR || request->code == HTTP_UNAUTHORIZED)

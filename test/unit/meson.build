@@ -66,6 +66,7 @@ topics = [
   'sharing',
   'storage',
   'text',
+  'window',
   'workqueue',
 ]
 foreach topic : topics

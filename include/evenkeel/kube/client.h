@@ -11,13 +11,16 @@ struct client {
     int64_t timeout_ms; /* for each request, or 0 to leave it its own */
 };
 
-/* Runs a batch of `struct request`, many at a time. Each holds its own outcome afterwards. */
+/* Runs a batch of `struct request`, as many at a time as the share of the calling thread's tenant
+ * allows. Each holds its own outcome afterwards. Once one gets no answer, those of this batch that
+ * have not been sent fail with the same error. The caller must hold no lock. */
 void client_run_all(struct client client, const struct list *requests);
 
 /* Runs and frees a request. `response` may be NULL. */
 MUST_USE struct error *client_run(struct client client, struct request *request, cJSON **response);
 
-/* Takes over a request whose outcome nobody waits for. A failure is logged. */
+/* Takes over a request whose outcome nobody waits for. It counts against the same share. A failure
+ * is logged. */
 void client_send(struct client client, struct request *request);
 
 MUST_USE struct error *client_get(struct client client, const char *path, enum detail detail,
