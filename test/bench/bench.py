@@ -8,6 +8,7 @@ from pathlib import Path
 
 import fleet
 import installs
+import isolation
 import limits
 import repairs
 from harness import ROOT
@@ -21,6 +22,7 @@ SCENARIOS = {
     "large-stack": installs.large_stack,
     "kube-prometheus": installs.kube_prometheus,
     "repairs": repairs.repairs,
+    "isolation": isolation.measure,
     "unmanaged": repairs.unmanaged,
     "thousand-stacks": repairs.thousand_stacks,
     "fleet": fleet.measure,
