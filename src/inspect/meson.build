@@ -1,3 +1,5 @@
 sources = files(
+  'diff.c',
+  'tree.c',
   'view.c',
 )

@@ -1,59 +1,30 @@
 #include "evenkeel/inspect/view.h"
 
 #include "evenkeel/base/text.h"
-#include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/key.h"
 
-static cJSON *new_document(const struct session *session)
+void view_init(struct view *view, struct client client, cJSON *document)
 {
-    cJSON *stack = cJSON_CreateObject();
-    cJSON *metadata = json_ensure_object(stack, "metadata");
-
-    json_set_string(stack, "apiVersion", resource_stacks.api_version);
-    json_set_string(stack, "kind", resource_stacks.kind);
-    json_set_string(metadata, "name", session->name);
-    json_set_string(metadata, "namespace", session->namespace);
-    json_set_string(
-        json_append_object(cJSON_AddArrayToObject(json_ensure_object(stack, "spec"), "actions")),
-        "name", "main");
-    return stack;
-}
-
-struct error *view_open(struct view *view, struct session *session, bool may_be_missing)
-{
-    OWNED(error_free) struct error *error = session_get(session, &view->document);
-
-    if (error && !(may_be_missing && api_is_not_found(error)))
-        return TAKE(error);
-    view->session = session;
-    view->exists = !error;
-    if (!view->exists)
-        view->document = new_document(session);
-    view->services.client = session->client;
-    view->stack = (struct stack){&view->services, .cluster = &view->cluster,
-                                 .model.spec = spec_new(view->document)};
-    view->stack.owner = view->stack.model.spec->owner;
-    text_replace(&view->stack.model.spec->user, NULL);
-    return NULL;
+    *view = (struct view){client, document, .model.spec = spec_new(document)};
 }
 
 void view_done(struct view *view)
 {
-    model_done(&view->stack.model);
-    store_done(&view->stack.store);
-    discovery_free(view->cluster.discovery);
+    model_done(&view->model);
+    store_done(&view->store);
+    discovery_free(view->target.discovery);
     transport_free(view->remote);
     cJSON_Delete(view->document);
 }
 
-static struct source_reader reader_of(const struct view *view)
+static struct source_reader reader_of(struct view *view)
 {
-    return (struct source_reader){view->session->client, .spec = view->stack.model.spec};
+    return (struct source_reader){view->client, view->model.spec, .context = view};
 }
 
 static struct error *reach_remote(struct view *view)
 {
-    const struct stack_spec *spec = view->stack.model.spec;
+    const struct stack_spec *spec = view->model.spec;
     struct source_reader reader = reader_of(view);
     OWNED(buffer_done) struct buffer text = {0};
     struct kube_config *config = NULL;
@@ -65,12 +36,12 @@ static struct error *reach_remote(struct view *view)
 
 struct error *view_load(struct view *view)
 {
-    TRY(store_load_ledger(&view->stack.store, view->session->client, &view->stack.model));
-    TRY(store_load_needed(view->session->client, &view->stack.model));
-    if (view->stack.model.spec->kubeconfig_secret)
+    TRY(store_load_ledger(&view->store, view->client, &view->model));
+    TRY(store_load_needed(&view->store, view->client, &view->model));
+    if (view->model.spec->kubeconfig_secret)
         TRY(reach_remote(view));
-    view->cluster.transport = view->remote ? view->remote : view->session->client.transport;
-    view->cluster.discovery = discovery_new(view->cluster.transport);
+    view->target.account.transport = view->remote ? view->remote : view->client.transport;
+    view->target.discovery = discovery_new(view->target.account.transport);
     return NULL;
 }
 
@@ -80,8 +51,8 @@ static const struct resource *resource_of(struct view *view, const char *key,
     OWNED(free) char *kind = key_kind(key);
     const struct resource *resource = NULL;
 
-    error_replace(
-        error, discovery_find_any_version(view->cluster.discovery, api_version, kind, &resource));
+    error_replace(error,
+                  discovery_find_any_version(view->target.discovery, api_version, kind, &resource));
     return resource;
 }
 
@@ -93,16 +64,16 @@ void view_settle_scopes(struct view *view, struct revision *revision)
         const struct resource *resource =
             resource_of(view, sample->key, sample->api_version, &error);
 
-        if (resource && !resource->namespaced)
-            revision_make_cluster_scoped(revision, type->key);
+        if (resource)
+            revision_set_scope(revision, type->key, resource->namespaced);
     }
 }
 
 struct error *view_revision(struct view *view, const char *digest, const struct revision **revision)
 {
-    struct model *model = &view->stack.model;
+    struct model *model = &view->model;
 
-    TRY(store_load_revision(view->session->client, model, digest));
+    TRY(store_load_revision(&view->store, view->client, model, digest));
     *revision = model_revision(model, digest);
     if (!*revision)
         return error_new("its revision is not stored yet");
@@ -115,78 +86,54 @@ struct operation *view_operation(struct view *view, enum verb verb, const char *
 {
     struct operation *operation = xmalloc(sizeof *operation);
 
-    *operation = (struct operation){verb, key, .owner = view->stack.owner};
+    *operation = (struct operation){verb, key, .owner = view->model.spec->owner};
     operation->resource = resource_of(view, key, api_version, &operation->outcome.error);
     return operation;
 }
 
-struct error *view_only_action(const struct view *view, const cJSON **action)
+struct error *view_check_single_action(const struct view *view)
 {
-    const cJSON *actions = json_get(view->document, "spec.actions");
+    int count = cJSON_GetArraySize(json_get(view->document, "spec.actions"));
 
-    *action = cJSON_GetArrayItem(actions, 0);
-    if (cJSON_GetArraySize(actions) == 1)
+    if (count == 1)
         return NULL;
     return error_new("it has %d actions, and -f would take the place of them all: edit the Stack "
                      "or its sources instead",
-                     cJSON_GetArraySize(actions));
+                     count);
 }
 
-static bool always(void *context)
+static struct error *load_earlier(void *context, struct earlier_revisions *earlier)
 {
-    (void)context;
-    return true;
-}
+    struct view *view = context;
 
-static struct error *render(struct view *view, const struct bundle *bundle, struct source *source)
-{
-    struct source_reader reader = reader_of(view);
-    OWNED(task_message_release) struct task_message *task = NULL;
-    struct source_file *file = xcalloc(1, sizeof *file);
-
-    file->name = text_copy(bundle->key);
-    buffer_add(&file->bytes, bundle->bytes.data, bundle->bytes.length);
-    list_add(&source->files, file);
-    source->origin = text_copy(bundle->label);
-    TRY(source_read(source, &reader));
-    TRY(stack_render_task(&view->stack, source, &task));
-    TRY(child_run(task, (struct patience){.lasts = always}, &source->rendered));
-
-    const char *failure = json_string(source->rendered->head, "error");
-    return failure ? error_new("%s: %s", bundle->label, failure) : NULL;
+    return store_load_earlier(&view->store, view->client, &view->model, earlier);
 }
 
 static struct error *add_rendered(struct view *view, const struct bundle *bundle,
-                                  const cJSON *action, struct builder *builder)
+                                  struct builder *builder)
 {
-    OWNED(cJSON_Delete) cJSON *settings = cJSON_Duplicate(action, true);
-    OWNED(cJSON_Delete) cJSON *summary = cJSON_CreateObject();
-    struct list sources = {0};
+    struct source_file file = {(char *)bundle->key, .bytes = bundle->bytes};
+    struct resolve_inputs inputs = {
+        .spec = view->model.spec,
+        .actions = json_get(view->document, "spec.actions"),
+        .reader = reader_of(view),
+        .target = view->target,
+        .load_earlier = load_earlier,
+    };
 
-    json_remove(settings, "source");
-
-    struct source *source = source_new(settings);
-    source->summary = summary;
-    list_add(&sources, source);
-
-    struct error *error = render(view, bundle, source);
-    if (!error)
-        error = stack_assemble(&view->stack, builder, &sources);
-    list_clear(&sources, source_free);
-    return error;
+    return resolve_local_file(&inputs, bundle->label, &file, builder);
 }
 
 struct error *view_build(struct view *view, const struct bundle *bundle, struct revision **revision)
 {
-    const struct stack_spec *spec = view->stack.model.spec;
+    const struct stack_spec *spec = view->model.spec;
+    const cJSON *actions = json_get(view->document, "spec.actions");
     OWNED(builder_free) struct builder *builder = NULL;
-    const cJSON *action = NULL;
 
-    TRY(view_only_action(view, &action));
-    TRY(builder_new(NULL, json_get(view->document, "spec.actions"), spec->target_namespace,
-                    &builder));
-    if (view->cluster.transport && (bundle->needs_tools || json_member(action, "kustomize")))
-        TRY(add_rendered(view, bundle, action, builder));
+    TRY(view_check_single_action(view));
+    TRY(builder_new(NULL, actions, spec->target_namespace, &builder));
+    if (view->target.discovery && (bundle->needs_tools || json_member(actions->child, "kustomize")))
+        TRY(add_rendered(view, bundle, builder));
     else
         LIST_FOREACH (struct source_file, file, &bundle->files)
             TRY(builder_add_manifest(builder, 0, file->place, &file->bytes));

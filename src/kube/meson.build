@@ -9,6 +9,7 @@ sources = files(
   'config.c',
   'connection.c',
   'credentials.c',
+  'definitions.c',
   'discovery.c',
   'endpoint.c',
   'events.c',

@@ -91,14 +91,10 @@ static bool has_namespace(const struct item *item)
     return *key_location(item->key) != '/';
 }
 
-void revision_make_cluster_scoped(struct revision *revision, const char *type)
+static void make_cluster_scoped(struct revision *revision, const char *type)
 {
-    const struct item *sample = map_get(&revision->types, type);
-
-    if (!sample || !has_namespace(sample))
-        return;
-
     OWNED(free) char *prefix = text_format("%s/", type);
+
     LIST_FOREACH (struct item, item, &revision->items) {
         if (!text_starts_with(item->key, prefix))
             continue;
@@ -112,6 +108,51 @@ void revision_make_cluster_scoped(struct revision *revision, const char *type)
         if (!item->repeated)
             slot->value = item;
     }
+}
+
+/* A manifest keeps the namespace that it was built with. */
+static void make_namespaced(struct revision *revision, const char *type)
+{
+    OWNED(item_reader_done) struct item_reader reader = {0};
+    OWNED(free) char *prefix = text_format("%s/", type);
+    OWNED(map_done) struct map old_keys = {0};
+
+    LIST_FOREACH (struct item, item, &revision->items) {
+        OWNED(cJSON_Delete) cJSON *manifest = NULL;
+
+        if (!text_starts_with(item->key, prefix))
+            continue;
+        error_free(item_read(&reader, revision, item, &manifest));
+
+        OWNED(free)
+        char *key =
+            text_format("%s%s/%s", prefix, text_or(json_string(manifest, "metadata.namespace"), ""),
+                        key_name(item->key));
+        if (map_has(&revision->by_key, key))
+            continue;
+
+        struct map_slot *slot = map_slot(&revision->by_key, key);
+        map_slot(&old_keys, item->key);
+        slot->value = item;
+        item->key = slot->key;
+        item->repeated = false;
+    }
+    LIST_FOREACH (struct item, item, &revision->items)
+        map_remove(&old_keys, item->key); /* its manifest could not be read */
+    MAP_FOREACH (key, &old_keys)
+        map_remove(&revision->by_key, key->key);
+}
+
+void revision_set_scope(struct revision *revision, const char *type, bool namespaced)
+{
+    const struct item *sample = map_get(&revision->types, type);
+
+    if (!sample || has_namespace(sample) == namespaced)
+        return;
+    if (namespaced)
+        make_namespaced(revision, type);
+    else
+        make_cluster_scoped(revision, type);
 }
 
 char *item_place(const struct item *item)

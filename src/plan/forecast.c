@@ -27,6 +27,18 @@ bool forecast_may_replace(const struct model *model, const struct item *item,
     return !lifecycle_for(item->rules)->is_maintained || prune_allows_replacing(model, item, live);
 }
 
+const struct revision *forecast_previous(const struct model *model, const struct revision *revision,
+                                         const struct item *item)
+{
+    const struct inventory_entry *entry = ledger_find(model->ledger, item->key);
+    const struct revision *changer = entry ? model_revision(model, entry->changed_by) : NULL;
+    const struct revision *previous =
+        changer && changer != revision ? changer : model_completed(model);
+    const struct item *earlier = previous ? revision_find(previous, item->key) : NULL;
+
+    return earlier && earlier->hash != item->hash ? previous : NULL;
+}
+
 enum removal_forecast forecast_removal(const struct model *model, const char *key,
                                        const struct observation *live)
 {

@@ -87,7 +87,8 @@ void model_needed_revisions(const struct model *model, struct map *digests)
 
 bool model_is_resolving(const struct model *model)
 {
-    return !model->desired && model->unresolved.reason == REASON_RESOLVING;
+    return !model->desired && (model->unresolved.reason == REASON_RESOLVING ||
+                               model->unresolved.reason == REASON_AWAITING_STATE);
 }
 
 bool model_waits_for_storage(const struct model *model)

@@ -163,17 +163,17 @@ static struct error *tidy_secrets(const struct upload *upload)
     return NULL;
 }
 
-static struct error *upload_and_switch(struct upload *upload, struct view *view)
+static struct error *upload_and_switch(struct upload *upload, const struct view *view, bool exists)
 {
     struct session *session = upload->session;
     OWNED(free) char *path = session_path(session);
 
     for (size_t part = 0; part < upload->parts; part++)
         TRY(error_wrap(store_part(upload, part), "cannot store the files"));
-    TRY(session_explain(session, view->exists ? client_update(session->client, path, DETAIL_FULL,
-                                                              switch_source, upload, NULL)
-                                              : create_stack(upload, view->document)));
-    screen_line(PLAIN, "%s: %s from %s", session->name, view->exists ? "updated" : "created",
+    TRY(session_explain(session, exists ? client_update(session->client, path, DETAIL_FULL,
+                                                        switch_source, upload, NULL)
+                                        : create_stack(upload, view->document)));
+    screen_line(PLAIN, "%s: %s from %s", session->name, exists ? "updated" : "created",
                 upload->bundle->label);
 
     OWNED(error_free) struct error *untidy = tidy_secrets(upload);
@@ -202,11 +202,11 @@ struct error *run_apply(struct session *session)
     OWNED(bundle_done) struct bundle bundle = {0};
     OWNED(view_done) struct view view = {0};
     OWNED(revision_free) struct revision *revision = NULL;
-    const cJSON *action = NULL;
+    bool exists = false;
 
     TRY(bundle_read(session->options.file, &bundle));
-    TRY(view_open(&view, session, true));
-    TRY(view_only_action(&view, &action));
+    TRY(session_view(session, &view, &exists));
+    TRY(view_check_single_action(&view));
     if (session->options.dry_run)
         TRY(view_load(&view));
 
@@ -221,7 +221,7 @@ struct error *run_apply(struct session *session)
     char *name = text_format("%s.source-%.*s", session->name, NAME_DIGITS, digest_hex(&digest));
     struct upload upload = {session, &bundle, name,
                             .parts = (bundle.bytes.length + BLOB_PART_SIZE - 1) / BLOB_PART_SIZE};
-    struct error *error = upload_and_switch(&upload, &view);
+    struct error *error = upload_and_switch(&upload, &view, exists);
     free(upload.replaced);
     return error || session->options.no_wait ? error : follow(session, view.document);
 }

@@ -5,6 +5,7 @@
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/map.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/base/timings.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/plugin/outcome.h"
 #include "evenkeel/plugin/screen.h"
@@ -17,7 +18,6 @@
 #include <unistd.h>
 
 #define POLL_US 150000
-#define SILENCE_LIMIT_MS (20 * SECOND_MS) /* longer than a standby takes to take over */
 #define SILENCE_WORTH_TELLING_MS (2 * SECOND_MS)
 #define OUTAGE_LIMIT_MS (30 * SECOND_MS)
 
@@ -173,7 +173,7 @@ static struct error *look(struct follower *follower, cJSON **object, enum progre
     show(follower, *object, *progress);
     if (*progress == PROGRESS_ROLLING_BACK)
         text_replace(&follower->rollback, text_copy(message_of(*object)));
-    if (follower->answered_ms - follower->heard_ms > SILENCE_LIMIT_MS)
+    if (follower->answered_ms - follower->heard_ms > timing_ms(TIMING_OPERATOR_SILENCE))
         return error_new(
             "the operator does not answer: is it running? See kubectl -n evenkeel-system get pods");
     return NULL;

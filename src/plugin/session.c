@@ -71,3 +71,31 @@ struct error *session_merge(const struct session *session, const cJSON *patch)
     request_set_body(request, MEDIA_MERGE_PATCH, patch);
     return session_explain(session, client_run(session->client, request, NULL));
 }
+
+static cJSON *new_document(const struct session *session)
+{
+    cJSON *stack = cJSON_CreateObject();
+    cJSON *metadata = json_ensure_object(stack, "metadata");
+
+    json_set_string(stack, "apiVersion", resource_stacks.api_version);
+    json_set_string(stack, "kind", resource_stacks.kind);
+    json_set_string(metadata, "name", session->name);
+    json_set_string(metadata, "namespace", session->namespace);
+    json_set_string(
+        json_append_object(cJSON_AddArrayToObject(json_ensure_object(stack, "spec"), "actions")),
+        "name", "main");
+    return stack;
+}
+
+struct error *session_view(const struct session *session, struct view *view, bool *exists)
+{
+    cJSON *document = NULL;
+    OWNED(error_free) struct error *error = session_get(session, &document);
+
+    if (error && !(exists && api_is_not_found(error)))
+        return TAKE(error);
+    if (exists)
+        *exists = !error;
+    view_init(view, session->client, document ? document : new_document(session));
+    return NULL;
+}

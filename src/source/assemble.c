@@ -1,5 +1,5 @@
 /* Feeds the objects of each source to the builder of a revision. */
-#include "evenkeel/controller/stack/stack.h"
+#include "resolution.h"
 
 #include "evenkeel/apply/steps.h"
 #include "evenkeel/base/text.h"
@@ -10,7 +10,7 @@
 #include "evenkeel/payload/normalize.h"
 
 struct feed {
-    struct stack *stack;
+    const struct resolution *resolution;
     struct builder *builder;
     const struct source *source;
     unsigned action;
@@ -89,13 +89,13 @@ static struct error *keep_from_cluster(const struct feed *feed, const char *key,
     const struct resource *resource = NULL;
     OWNED(error_free)
     struct error *error =
-        discovery_find(stack_discovery(feed->stack), json_string(object, "apiVersion"),
-                       json_string(object, "kind"), &resource);
+        discovery_find(feed->resolution->inputs->target.discovery,
+                       json_string(object, "apiVersion"), json_string(object, "kind"), &resource);
 
     if (!error) {
         OWNED(free) char *path = resource_path(resource, namespace, key_name(key));
 
-        error = client_get(stack_account(feed->stack), path, DETAIL_FULL, &live);
+        error = client_get(feed->resolution->inputs->target.account, path, DETAIL_FULL, &live);
     }
     keep_from(object, live, pointers);
     explain_error(error, kind_rules_for(key));
@@ -108,17 +108,16 @@ static struct error *keep_from_cluster(const struct feed *feed, const char *key,
  * about to be adopted, and else from a revision that waits for its turn. */
 static struct error *keep_generated(struct feed *feed, cJSON *object, cJSON *pointers)
 {
-    const struct model *model = &feed->stack->model;
+    const struct earlier_revisions *earlier = &feed->resolution->earlier;
 
     TRY(normalize_object(object));
 
     OWNED(free) char *key = builder_key_of(feed->builder, object);
-    TRY(keep_from_revision(feed, model_completed(model), key, object, pointers));
-    TRY(keep_from_revision(feed, model_partial(model), key, object, pointers));
+    TRY(keep_from_revision(feed, earlier->completed, key, object, pointers));
+    TRY(keep_from_revision(feed, earlier->partial, key, object, pointers));
     if (pointers->child)
         TRY(keep_from_cluster(feed, key, object, pointers));
-    return keep_from_revision(feed, model_revision(model, model->ledger->desired.text), key, object,
-                              pointers);
+    return keep_from_revision(feed, earlier->desired, key, object, pointers);
 }
 
 static struct error *add_record(void *context, cJSON *record)
@@ -147,14 +146,14 @@ static void tell_of_hooks(const struct feed *feed, const cJSON *left_out)
 
     if (count > 0)
         events_add(
-            &feed->stack->model.events, REASON_HOOKS_LEFT_OUT,
+            &feed->resolution->result->events, REASON_HOOKS_LEFT_OUT,
             "action %s: test, delete and rollback hooks are not run; the chart has %d, such as %s",
             feed->source->name, count, text_or(cJSON_GetStringValue(left_out->child), ""));
 }
 
 static struct error *add_rendered(struct feed *feed)
 {
-    const struct stack_spec *spec = feed->stack->model.spec;
+    const struct stack_spec *spec = feed->resolution->inputs->spec;
     const struct task_message *rendered = feed->source->rendered;
     OWNED(free)
     char *release =
@@ -184,16 +183,17 @@ static struct error *add_source(struct feed *feed)
 
     /* An empty source is far more often an accident than a wish to delete everything. */
     if (seen == 0 && json_member(source->action, "source") &&
-        !json_member(source->summary, "shares") && !feed->stack->model.spec->allow_empty)
+        !json_member(source->summary, "shares") && !feed->resolution->inputs->spec->allow_empty)
         return error_new("its source holds no objects (set allowEmpty if that is meant)");
     return NULL;
 }
 
-struct error *stack_assemble(struct stack *stack, struct builder *builder,
-                             const struct list *sources)
+struct error *resolution_assemble(const struct resolution *resolution, struct builder *builder)
 {
+    const struct list *sources = &resolution->sources;
+
     for (unsigned i = 0; i < sources->count; i++) {
-        struct feed feed = {stack, builder, sources->items[i], .action = i};
+        struct feed feed = {resolution, builder, sources->items[i], .action = i};
         struct error *error = add_source(&feed);
 
         item_reader_done(&feed.reader);

@@ -1,37 +1,60 @@
-/* From a Stack's spec and sources to its desired revision. Tasks run in the background, and the end
- * of each brings the Stack back here, to go through it all again with one more result at hand. */
-#include "evenkeel/source/resolution.h"
+#include "resolution.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
 
 #include <string.h>
 
-/* Makes the next request a new one. */
-#define SOME_OTHER_REQUEST 1
-
-/* Takes over `error`. */
-static void set_unresolved(struct model *model, enum reason reason, struct error *error)
+void resolver_init(struct resolver *resolver, struct task_cache *cache, const char *subscriber)
 {
-    if (model->desired || !text_equal(model->unresolved.message, error->message))
-        events_add(&model->events, reason, "%s", error->message);
-    model->desired = NULL;
-    obstacle_set(&model->unresolved, reason, TAKE(error->message));
-    error_free(error);
+    *resolver = (struct resolver){.cache = cache, .subscriber = subscriber};
+}
+
+/* Between two runs, no task counts as used. */
+void resolver_done(struct resolver *resolver)
+{
+    resolver_drop_unused_tasks(resolver);
+}
+
+void resolver_reset(struct resolver *resolver)
+{
+    resolver_drop_unused_tasks(resolver);
+    resolver->memory = (struct resolver_memory){.has_run = true};
+}
+
+void resolver_forget_result(struct resolver *resolver)
+{
+    resolver->memory.input = (struct digest){0};
+}
+
+int64_t resolver_retry_ms(const struct resolver *resolver)
+{
+    return resolver->memory.retry_ms != 0 ? resolver->memory.retry_ms : NEVER_MS;
+}
+
+void resolve_result_done(struct resolve_result *result)
+{
+    revision_free(result->revision);
+    free(result->obstacle.message);
+    events_clear(&result->events);
+}
+
+void resolution_done(struct resolution *resolution)
+{
+    list_clear(&resolution->sources, source_free);
+    cJSON_Delete(resolution->summaries);
 }
 
 static struct error *read_sources(struct resolution *resolution)
 {
-    const struct stack *stack = resolution->stack;
-    struct source_reader reader = {stack->services->client, stack->services->inbox,
-                                   stack->model.spec};
     const cJSON *action = NULL;
 
-    cJSON_ArrayForEach (action, resolution->actions) {
+    cJSON_ArrayForEach (action, resolution->inputs->actions) {
         struct source *source = source_new(action);
 
         list_add(&resolution->sources, source);
-        TRY(error_wrap(source_read(source, &reader), "action %s", source->name));
+        TRY(error_wrap(source_read(source, &resolution->inputs->reader), "action %s",
+                       source->name));
     }
     return NULL;
 }
@@ -39,8 +62,8 @@ static struct error *read_sources(struct resolution *resolution)
 /* All that decides the revision, remote content aside. */
 static struct digest digest_of_inputs(const struct resolution *resolution)
 {
-    const struct stack_spec *spec = resolution->stack->model.spec;
-    OWNED(free) char *actions = json_print(resolution->actions);
+    const struct stack_spec *spec = resolution->inputs->spec;
+    OWNED(free) char *actions = json_print(resolution->inputs->actions);
     OWNED(buffer_done) struct buffer all = {0};
 
     buffer_printf(&all, "%s %s %d %s", actions, spec->target_namespace, spec->allow_empty,
@@ -67,7 +90,7 @@ static void summarize(struct resolution *resolution, struct source *source)
     json_set_string(source->summary, "values", values);
     if (source_needs_rendering(source))
         json_set_string(source->summary, "input",
-                        source_render_input(source, resolution->stack->model.spec).text);
+                        source_render_input(source, resolution->inputs->spec).text);
 }
 
 /* Every source is asked for, so that they are fetched side by side and stay subscribed to. */
@@ -77,11 +100,11 @@ static struct error *fetch_sources(struct resolution *resolution)
 
     LIST_FOREACH (struct source, source, &resolution->sources) {
         OWNED(error_free)
-        struct error *error = source->remote ? stack_fetch(resolution->stack, source) : NULL;
+        struct error *error = source->kind->is_remote ? resolution_fetch(resolution, source) : NULL;
 
         if (error && !first)
             first = error_wrap(TAKE(error), "action %s", source->name);
-        if (source->remote && !source->download && !resolution->awaited)
+        if (source->kind->is_remote && !source->download && !resolution->awaited)
             resolution->awaited = source->name;
         summarize(resolution, source);
     }
@@ -106,32 +129,28 @@ static bool take_if_rendered_in(struct source *source, const struct revision *re
     return true;
 }
 
-static struct error *load_earlier_revisions(struct stack *stack)
+static struct error *load_earlier(struct resolution *resolution)
 {
-    OWNED(map_done) struct map digests = {0};
+    const struct resolve_inputs *inputs = resolution->inputs;
+    struct error *error = inputs->load_earlier(inputs->reader.context, &resolution->earlier);
 
-    model_needed_revisions(&stack->model, &digests);
-    map_slot(&digests, stack->model.ledger->desired.text);
-    MAP_FOREACH (digest, &digests)
-        TRY(store_load_revision(stack->services->client, &stack->model, digest->key));
-    return NULL;
+    resolution->is_interrupted = error != NULL;
+    return error;
 }
 
 /* A source is rendered once for a given input, however often the operator restarts. */
 static struct error *render_sources(struct resolution *resolution, const char *whole)
 {
-    struct stack *stack = resolution->stack;
-    struct model *model = &stack->model;
+    const struct earlier_revisions *earlier = &resolution->earlier;
 
     LIST_FOREACH (struct source, source, &resolution->sources) {
         if (!json_member(source->summary, "input"))
             continue;
-        TRY(load_earlier_revisions(stack));
-        if (!take_if_rendered_in(source, model_completed(model), whole) &&
-            !take_if_rendered_in(source, model_revision(model, model->ledger->desired.text),
-                                 whole) &&
-            !take_if_rendered_in(source, model_partial(model), whole))
-            TRY(error_wrap(stack_render(stack, source), "action %s", source->name));
+        TRY(load_earlier(resolution));
+        if (!take_if_rendered_in(source, earlier->completed, whole) &&
+            !take_if_rendered_in(source, earlier->desired, whole) &&
+            !take_if_rendered_in(source, earlier->partial, whole))
+            TRY(error_wrap(resolution_render(resolution, source), "action %s", source->name));
         if (!source->earlier && !source->rendered && !resolution->awaited)
             resolution->awaited = source->name;
         json_set_string(source->summary, "whole", whole);
@@ -141,15 +160,14 @@ static struct error *render_sources(struct resolution *resolution, const char *w
 
 static struct error *resolve_sources(struct resolution *resolution, struct builder *builder)
 {
-    struct resolver *resolver = &resolution->stack->resolver;
-
+    struct resolver_memory *memory = &resolution->resolver->memory;
     struct error *error = read_sources(resolution);
 
-    if (error) {
-        resolver->request = SOME_OTHER_REQUEST;
-        resolver->retry_ms = 0;
-        return error;
+    if (error && !api_is_transient(error)) {
+        memory->request = 0;
+        memory->retry_ms = 0;
     }
+    TRY(error);
 
     struct digest inputs = digest_of_inputs(resolution);
     resolution_set_freshness(resolution, &inputs);
@@ -160,121 +178,76 @@ static struct error *resolve_sources(struct resolution *resolution, struct build
     OWNED(free) char *summaries = json_print(resolution->summaries);
     OWNED(free) char *all = text_format("%s %s", inputs.text, summaries);
     struct digest input = digest_of(all, strlen(all));
-    bool is_known = text_equal(input.text, resolver->input.text);
 
-    /* An error stands until something changes or its retry is due. */
-    if (is_known && (resolution->stack->model.desired || resolver->retry_ms != 0))
+    /* A failure stands until something changes or its retry is due. */
+    if (text_equal(input.text, memory->input.text) &&
+        (resolution->inputs->has_revision || memory->retry_ms != 0))
         return NULL;
 
     error = render_sources(resolution, input.text);
     if (!error && resolution->awaited)
         return NULL;
-    resolver->input = input;
+    memory->input = input;
     return error ? error : resolution_build(resolution, builder);
 }
 
-/* After a restart, a Stack that is at rest is to stay so while its sources are looked at again. */
-static struct error *presume_unchanged(struct stack *stack)
+static void fail(struct resolve_result *result, enum reason reason, const struct error *error)
 {
-    struct model *model = &stack->model;
-    const char *digest = json_string(stack->status, "desired.digest");
-
-    if (!digest ||
-        json_integer(stack->status, "observedGeneration", -1) != model->spec->generation ||
-        !text_equal(model->spec->reconcile_request, model->ledger->handled_request))
-        return NULL;
-    TRY(store_load_revision(stack->services->client, model, digest));
-    model->desired = model_revision(model, digest);
-    return NULL;
+    result->state = RESOLVE_FAILED;
+    obstacle_set(&result->obstacle, reason, text_copy(error->message));
 }
 
-static struct error *wait_for_task(const struct resolution *resolution)
+static void conclude(const struct resolution *resolution, const struct error *error)
 {
-    struct stack *stack = resolution->stack;
-    struct model *model = &stack->model;
-    bool is_first = !model->desired && !model->unresolved.reason;
+    struct resolver_memory *memory = &resolution->resolver->memory;
+    struct resolve_result *result = resolution->result;
 
-    if (!resolution->is_new_request && !model_is_resolving(model))
-        return NULL; /* a routine look at the sources, or a retry */
-    model->desired = NULL;
-    if (is_first)
-        TRY(presume_unchanged(stack));
-    if (!model->desired)
-        obstacle_set(&model->unresolved, REASON_RESOLVING,
+    memory->has_run = true;
+    memory->is_waiting = !error && resolution->awaited;
+    if (error) {
+        bool is_invalid = error_is(error, ERROR_INVALID_PAYLOAD);
+
+        resolution_schedule_retry(resolution, error);
+        if (!is_invalid)
+            resolver_forget_result(resolution->resolver);
+        fail(result, is_invalid ? REASON_INVALID_PAYLOAD : REASON_SOURCE_FAILED, error);
+    } else if (resolution->awaited) {
+        result->state = RESOLVE_PENDING;
+        obstacle_set(&result->obstacle, REASON_RESOLVING,
                      text_format("action %s: its source is being fetched and rendered",
                                  resolution->awaited));
-    return NULL;
-}
-
-static struct error *conclude(const struct resolution *resolution, struct error *error)
-{
-    struct stack *stack = resolution->stack;
-
-    stack->resolver.waiting = !error && resolution->awaited;
-    if (api_is_transient(error)) {
-        stack->resolver.input = (struct digest){0};
-        return error; /* no answer is no reason to think that the source has changed */
+    } else if (result->revision || resolution->inputs->has_revision) {
+        result->state = result->revision ? RESOLVE_BUILT : RESOLVE_UNCHANGED;
+        memory->failures = 0;
+        memory->retry_ms = 0;
     }
-    if (error) {
-        resolution_schedule_retry(resolution, error);
-        if (error->kind != ERROR_INVALID_PAYLOAD)
-            stack->resolver.input = (struct digest){0};
-        set_unresolved(&stack->model,
-                       error->kind == ERROR_INVALID_PAYLOAD ? REASON_INVALID_PAYLOAD
-                                                            : REASON_SOURCE_FAILED,
-                       error);
-    } else if (resolution->awaited) {
-        return wait_for_task(resolution);
-    } else if (stack->model.desired) {
-        stack->resolver.failures = 0;
-        stack->resolver.retry_ms = 0;
-    }
-    return NULL;
 }
 
-static struct error *resolve_pin(struct stack *stack)
+struct error *resolver_run(struct resolver *resolver, const struct resolve_inputs *inputs,
+                           struct resolve_result *result)
 {
-    struct model *model = &stack->model;
-    const char *digest = model->spec->pinned_digest;
-
-    TRY(store_load_revision(stack->services->client, model, digest));
-    if (model_revision(model, digest) && map_has(&model->ledger->revisions, digest))
-        model_desire(model, model_revision(model, digest));
-    else
-        set_unresolved(model, REASON_INVALID_SPEC,
-                       error_new("pinnedDigest: the revision %s is not stored; the last three "
-                                 "Completed ones in status.history are",
-                                 digest));
-    return NULL;
-}
-
-static struct error *resolve(struct stack *stack, const cJSON *actions)
-{
-    const struct stack_spec *spec = stack->model.spec;
+    OWNED(resolution_done)
+    struct resolution resolution = {resolver, inputs, result, .summaries = cJSON_CreateArray()};
     OWNED(builder_free) struct builder *builder = NULL;
-    struct error *error =
-        spec->pinned_digest ? NULL
-                            : builder_new(spec->version, actions, spec->target_namespace, &builder);
+    OWNED(error_free)
+    struct error *error = builder_new(inputs->spec->version, inputs->actions,
+                                      inputs->spec->target_namespace, &builder);
 
-    if (!builder) {
-        stack->resolver =
-            (struct resolver){.orders = stack->resolver.orders, .request = SOME_OTHER_REQUEST};
-        if (error)
-            set_unresolved(&stack->model, REASON_INVALID_SPEC, error);
-        return error ? NULL : resolve_pin(stack);
+    if (error) {
+        resolver_reset(resolver);
+        fail(result, REASON_INVALID_SPEC, error);
+        return NULL;
     }
 
-    struct resolution resolution = {stack, actions, .summaries = cJSON_CreateArray()};
-    error = conclude(&resolution, resolve_sources(&resolution, builder));
-    list_clear(&resolution.sources, source_free);
-    cJSON_Delete(resolution.summaries);
-    return error;
-}
-
-struct error *stack_resolve(struct stack *stack, cJSON *document)
-{
-    TRY(resolve(stack, json_get(document, "spec.actions")));
-    stack->model.refreshing = stack->resolver.waiting;
-    stack_drop_unused_orders(stack);
+    error = resolve_sources(&resolution, builder);
+    if (api_is_transient(error) || resolution.is_interrupted) {
+        /* Its tasks go on, though this run has not asked for them all. */
+        MAP_FOREACH (slot, &resolver->tasks)
+            *(bool *)slot->value = false;
+        resolver_forget_result(resolver);
+        return TAKE(error);
+    }
+    conclude(&resolution, error);
+    resolver_drop_unused_tasks(resolver);
     return NULL;
 }

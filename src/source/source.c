@@ -17,17 +17,28 @@ static const cJSON *settings_of(const struct source *source, const char *name)
     return json_member(json_member(source->action, "source"), name);
 }
 
+/* The last row also stands for an action with no source. */
+static const struct source_kind kinds[] = {
+    {"secret", &resource_secrets, .is_secret = true},
+    {"configMap", .resource = &resource_config_maps},
+    {"http", .is_remote = true},
+    {"oci", .is_remote = true},
+    {"git", .is_remote = true},
+    {"chart", .is_remote = true, .is_chart = true},
+    {.name = "objects"},
+};
+
 struct source *source_new(const cJSON *action)
 {
-    static const char *const remote_kinds[] = {"http", "oci", "git", "chart"};
     struct source *source = xcalloc(1, sizeof *source);
 
     source->action = action;
     source->name = json_string(action, "name");
     source->values = cJSON_CreateArray();
-    for (size_t i = 0; i < ARRAY_SIZE(remote_kinds); i++)
-        if (settings_of(source, remote_kinds[i]))
-            source->remote = remote_kinds[i];
+    for (size_t i = 0; i < ARRAY_SIZE(kinds) && !source->settings; i++) {
+        source->kind = &kinds[i];
+        source->settings = settings_of(source, kinds[i].name);
+    }
     return source;
 }
 
@@ -102,8 +113,8 @@ static struct error *read_files(const struct source_reader *reader, struct refer
     OWNED(free) char *path = resource_path(from.resource, namespace, from.name);
     OWNED(cJSON_Delete) cJSON *object = NULL;
 
-    if (reader->inbox)
-        inbox_follow_source(reader->inbox, reader->spec->owner, key);
+    if (reader->follow)
+        reader->follow(reader->context, key);
 
     OWNED(error_free) struct error *error = client_get(reader->client, path, DETAIL_FULL, &object);
     if (api_is_not_found(error))
@@ -136,13 +147,11 @@ char *source_part_name(const char *name, size_t part)
 
 static struct error *read_manifests(struct source *source, const struct source_reader *reader)
 {
-    const cJSON *secret = settings_of(source, "secret");
-    const cJSON *settings = secret ? secret : settings_of(source, "configMap");
-    struct reference from = {secret ? &resource_secrets : &resource_config_maps,
-                             text_or(json_string(settings, "name"), "-"),
+    const cJSON *settings = source->settings;
+    struct reference from = {source->kind->resource, text_or(json_string(settings, "name"), "-"),
                              text_or(json_string(settings, "key"), NULL)};
 
-    if (!settings)
+    if (!from.resource)
         return NULL;
     source->origin = text_format("%s %s", from.resource->kind, from.name);
     TRY(read_files(reader, from, &source->files));
@@ -158,7 +167,7 @@ static struct error *read_manifests(struct source *source, const struct source_r
 static struct error *read_credentials(struct source *source, const struct source_reader *reader)
 {
     const char *name =
-        source->remote ? json_string(settings_of(source, source->remote), "secretRef.name") : NULL;
+        source->kind->is_remote ? json_string(source->settings, "secretRef.name") : NULL;
     OWNED(files_done) struct list files = {0};
 
     if (text_is_empty(name))
@@ -232,8 +241,8 @@ bool source_needs_rendering(const struct source *source)
             text_is_one_of(file->name, CHOICES("Chart.yaml", "kustomization.yaml",
                                                "kustomization.yml", "Kustomization")))
             return true;
-    return source->remote || settings_of(source, "path") || json_member(source->action, "helm") ||
-           json_member(source->action, "kustomize");
+    return source->kind->is_remote || settings_of(source, "path") ||
+           json_member(source->action, "helm") || json_member(source->action, "kustomize");
 }
 
 struct digest source_digest_of_files(const struct source *source)

@@ -1,5 +1,5 @@
 /* The tasks that a Stack has evenkeel-render do for its sources. */
-#include "evenkeel/controller/stack/stack.h"
+#include "resolution.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
@@ -8,21 +8,26 @@
 
 #include <string.h>
 
-static struct error *collect(struct stack *stack, const char *key, int64_t not_before_ms,
+static struct error *collect(struct resolver *resolver, const char *key, int64_t not_before_ms,
                              struct task_message **result, bool *due)
 {
-    map_put(&stack->resolver.orders, key, stack); /* any value but NULL says that it is in use */
-    return task_cache_collect(stack->services->tasks,
-                              (struct task_claim){key, stack->owner, not_before_ms}, result, due);
+    *(bool *)map_ensure(&resolver->tasks, key, sizeof(bool)) = true;
+    return task_cache_collect(resolver->cache,
+                              (struct task_claim){key, resolver->subscriber, not_before_ms}, result,
+                              due);
 }
 
-void stack_drop_unused_orders(struct stack *stack)
+void resolver_drop_unused_tasks(struct resolver *resolver)
 {
-    MAP_FOREACH (slot, &stack->resolver.orders) {
-        if (TAKE(slot->value))
+    MAP_FOREACH (slot, &resolver->tasks) {
+        bool *is_used = slot->value;
+
+        if (*is_used) {
+            *is_used = false;
             continue;
-        task_cache_unsubscribe(stack->services->tasks, slot->key, stack->owner);
-        map_remove(&stack->resolver.orders, slot->key);
+        }
+        task_cache_unsubscribe(resolver->cache, slot->key, resolver->subscriber);
+        free(map_remove(&resolver->tasks, slot->key));
     }
 }
 
@@ -41,22 +46,23 @@ static struct digest digest_of_json(const cJSON *value)
 
 /* Its key has the credentials themselves and not the name of their Secret, so that Stacks share a
  * download exactly if each could have made it. */
-struct error *stack_fetch(struct stack *stack, struct source *source)
+struct error *resolution_fetch(struct resolution *resolution, struct source *source)
 {
     const cJSON *settings = json_member(source->action, "source");
     OWNED(cJSON_Delete) cJSON *head = cJSON_CreateObject();
     bool due = false;
 
-    json_set_string(head, "fetch", source->remote);
-    copy_member(head, "settings", json_member(settings, source->remote));
+    json_set_string(head, "fetch", source->kind->name);
+    copy_member(head, "settings", source->settings);
     json_remove(json_member(head, "settings"), "secretRef");
     copy_member(head, "insecure", json_member(settings, "insecure"));
     copy_member(head, "credentials", source->credentials);
     source->fetch_key = text_copy(digest_of_json(head).text);
 
-    TRY(collect(stack, source->fetch_key, stack->resolver.not_before_ms, &source->download, &due));
+    TRY(collect(resolution->resolver, source->fetch_key, resolution->resolver->memory.not_before_ms,
+                &source->download, &due));
     if (due)
-        task_cache_order_fetch(stack->services->tasks, source->fetch_key, TAKE(head));
+        task_cache_order_fetch(resolution->resolver->cache, source->fetch_key, TAKE(head));
     return NULL;
 }
 
@@ -70,7 +76,7 @@ static cJSON *render_settings(const struct source *source, const struct stack_sp
 {
     cJSON *head = cJSON_CreateObject();
     cJSON *helm = json_ensure_object(head, "helm");
-    bool expects_chart = json_member(source->action, "helm") || text_equal(source->remote, "chart");
+    bool expects_chart = json_member(source->action, "helm") || source->kind->is_chart;
 
     json_set_string(head, "path", json_string(source->action, "source.path"));
     json_set(head, "expectsChart", cJSON_CreateBool(expects_chart));
@@ -102,7 +108,7 @@ static struct error *add_files(struct task_message *task, cJSON *head, const str
         return task_message_add_body_of(task, source->download);
     }
     json_set(head, "everyFile", cJSON_CreateTrue());
-    json_set(head, "secret", cJSON_CreateBool(json_get(source->action, "source.secret") != NULL));
+    json_set(head, "secret", cJSON_CreateBool(source->kind->is_secret));
     LIST_FOREACH (struct source_file, file, &source->files)
         TRY(task_message_add_file(task, head, file->name, &file->bytes));
     cJSON_ArrayForEach (object, json_get(source->action, "source.objects"))
@@ -112,10 +118,11 @@ static struct error *add_files(struct task_message *task, cJSON *head, const str
 }
 
 /* The release is there already if we have completed it, or if `helm install` has. */
-static struct error *is_upgrade(const struct stack *stack, const char *name, bool *upgrade)
+static struct error *is_upgrade(const struct resolution *resolution, const char *name,
+                                bool *upgrade)
 {
-    const struct stack_spec *spec = stack->model.spec;
-    const struct revision *completed = model_completed(&stack->model);
+    const struct stack_spec *spec = resolution->inputs->spec;
+    const struct revision *completed = resolution->earlier.completed;
     OWNED(free) char *release = marks_helm_release(spec->target_namespace, name);
     OWNED(free) char *path = resource_path(&resource_secrets, spec->target_namespace, NULL);
     OWNED(free) char *selector = text_format("owner=helm,name=%s", name);
@@ -127,24 +134,24 @@ static struct error *is_upgrade(const struct stack *stack, const char *name, boo
         return NULL;
 
     OWNED(error_free)
-    struct error *error =
-        client_list(stack_account(stack), path, selector, DETAIL_METADATA_LIST, &records);
+    struct error *error = client_list(resolution->inputs->target.account, path, selector,
+                                      DETAIL_METADATA_LIST, &records);
     *upgrade = records && records->child;
     return api_is_forbidden(error) ? NULL : TAKE(error);
 }
 
 /* Whether it is a chart shows only once it is unpacked, so every render is told what a chart needs.
  */
-struct error *stack_render_task(struct stack *stack, const struct source *source,
-                                struct task_message **out)
+struct error *resolution_render_task(const struct resolution *resolution,
+                                     const struct source *source, struct task_message **out)
 {
-    const struct stack_spec *spec = stack->model.spec;
+    const struct stack_spec *spec = resolution->inputs->spec;
     OWNED(cJSON_Delete) cJSON *head = render_settings(source, spec);
     OWNED(task_message_release) struct task_message *task = NULL;
     bool upgrade = false;
 
-    TRY(capabilities_read(stack_account(stack), json_member(head, "helm")));
-    TRY(is_upgrade(stack, source_release_name(source, spec), &upgrade));
+    TRY(capabilities_read(resolution->inputs->target.account, json_member(head, "helm")));
+    TRY(is_upgrade(resolution, source_release_name(source, spec), &upgrade));
     json_set(json_member(head, "helm"), "isUpgrade", cJSON_CreateBool(upgrade));
     TRY(task_message_new(&task));
     TRY(add_files(task, head, source));
@@ -154,19 +161,20 @@ struct error *stack_render_task(struct stack *stack, const struct source *source
 }
 
 /* Never shared, or two Stacks would get one password. */
-struct error *stack_render(struct stack *stack, struct source *source)
+struct error *resolution_render(struct resolution *resolution, struct source *source)
 {
     OWNED(free)
-    char *key =
-        text_format("%s %s %s", stack->owner, source->name, json_string(source->summary, "input"));
+    char *key = text_format("%s %s %s", resolution->resolver->subscriber, source->name,
+                            json_string(source->summary, "input"));
     bool due = false;
 
-    TRY(collect(stack, key, stack->resolver.failed_ms, &source->rendered, &due));
+    TRY(collect(resolution->resolver, key, resolution->resolver->memory.failed_ms,
+                &source->rendered, &due));
     if (!due)
         return NULL;
 
     struct task_message *task = NULL;
-    TRY(stack_render_task(stack, source, &task));
-    task_cache_order_render(stack->services->tasks, key, task);
+    TRY(resolution_render_task(resolution, source, &task));
+    task_cache_order_render(resolution->resolver->cache, key, task);
     return NULL;
 }

@@ -3,14 +3,27 @@
 #include "evenkeel/base/codec.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
+#include "evenkeel/payload/marks.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #define PART_LIMIT 512
+#define NAME_PREFIX "evenkeel."
 
 char *state_secret_name(const struct stack_spec *spec, const char *suffix)
 {
-    return text_format("evenkeel.%s.%s", spec->name, suffix);
+    return text_format(NAME_PREFIX "%s.%s", spec->name, suffix);
+}
+
+char *state_secret_stack(const char *secret_name)
+{
+    if (!text_starts_with(secret_name, NAME_PREFIX))
+        return NULL;
+
+    const char *name = secret_name + strlen(NAME_PREFIX);
+    const char *suffix = strrchr(name, '.');
+    return suffix ? text_copy_n(name, (size_t)(suffix - name)) : NULL;
 }
 
 static char *part_name(const struct stack_spec *spec, const struct blob *blob, int64_t part)
@@ -52,40 +65,65 @@ struct error *state_secret_relabel(struct client client, const struct stack_spec
     return api_is_not_found(error) ? NULL : TAKE(error);
 }
 
-struct error *state_secrets_list(struct client client, const struct stack_spec *spec,
-                                 struct map *names)
+void state_secrets_clear(struct map *secrets)
+{
+    MAP_FOREACH (slot, secrets) {
+        struct state_secret *secret = slot->value;
+
+        free(secret->uid);
+        free(secret->version);
+    }
+    map_clear(secrets, free);
+}
+
+struct error *state_secrets_list(struct client client, const struct stack_spec *spec, bool by_label,
+                                 struct map *secrets)
 {
     OWNED(free) char *collection = resource_path(&resource_secrets, spec->namespace, NULL);
     OWNED(free)
     char *path = text_format("%s?fieldSelector=type%%3D%s", collection, STATE_SECRET_TYPE);
-    OWNED(free) char *selector = text_format(LABEL_STATE_OF "=%s", spec->name);
-    OWNED(free) char *prefix = state_secret_name(spec, "");
-    OWNED(cJSON_Delete) cJSON *secrets = NULL;
-    const cJSON *secret = NULL;
+    OWNED(free) char *selector = by_label ? text_format(LABEL_STATE_OF "=%s", spec->name) : NULL;
+    OWNED(cJSON_Delete) cJSON *items = NULL;
+    const cJSON *item = NULL;
 
-    TRY(client_list(client, path, selector, DETAIL_METADATA_LIST, &secrets));
-    cJSON_ArrayForEach (secret, secrets)
-        if (text_starts_with(json_string(secret, "metadata.name"), prefix))
-            map_slot(names, json_string(secret, "metadata.name"));
+    TRY(client_list(client, path, selector, DETAIL_METADATA_LIST, &items));
+    state_secrets_clear(secrets);
+    cJSON_ArrayForEach (item, items) {
+        const char *name = json_string(item, "metadata.name");
+        OWNED(free) char *stack = state_secret_stack(name);
+
+        if (!text_equal(stack, spec->name) || map_has(secrets, name))
+            continue;
+        *(struct state_secret *)map_ensure(secrets, name, sizeof(struct state_secret)) =
+            (struct state_secret){
+                .uid = text_copy(json_string(item, "metadata.uid")),
+                .version = text_copy(json_string(item, "metadata.resourceVersion")),
+                .is_labelled = text_equal(object_label(item, LABEL_STATE_OF), spec->name),
+            };
+    }
     return NULL;
 }
 
 static struct error *delete_secret(struct client client, const struct stack_spec *spec,
-                                   const char *name)
+                                   const char *name, const char *uid, const char *version)
 {
     OWNED(free) char *path = resource_path(&resource_secrets, spec->namespace, name);
-    OWNED(error_free)
-    struct error *error = client_run(client, request_new("DELETE", path, DETAIL_METADATA), NULL);
+    OWNED(cJSON_Delete) cJSON *options = cJSON_CreateObject();
+    cJSON *preconditions = json_ensure_object(options, "preconditions");
+    struct request *request = request_new("DELETE", path, DETAIL_METADATA);
 
+    json_set_string(preconditions, "uid", uid);
+    json_set_string(preconditions, "resourceVersion", version);
+    request_set_body(request, MEDIA_JSON, options);
+
+    OWNED(error_free) struct error *error = client_run(client, request, NULL);
     return api_is_not_found(error) ? NULL : TAKE(error);
 }
 
-struct error *state_secrets_delete(struct client client, const struct stack_spec *spec,
-                                   const struct map *names)
+struct error *state_secret_delete(struct client client, const struct stack_spec *spec,
+                                  const char *name, const struct state_secret *secret)
 {
-    MAP_FOREACH (name, names)
-        TRY(delete_secret(client, spec, name->key));
-    return NULL;
+    return delete_secret(client, spec, name, secret->uid, secret->version);
 }
 
 static struct error *create_part(struct client client, const struct stack_spec *spec,
@@ -109,10 +147,12 @@ static struct error *write_part(struct client client, const struct stack_spec *s
         return TAKE(error);
     TRY(client_get(client, path, DETAIL_FULL, &existing));
     if (text_equal(json_string(existing, "data.part"), encoded))
-        return state_secret_relabel(client, spec, name);
+        return object_label(existing, LABEL_STATE_OF) ? NULL
+                                                      : state_secret_relabel(client, spec, name);
     if (!text_equal(json_string(existing, "type"), STATE_SECRET_TYPE))
         return error_of_kind(ERROR_REFUSED, "the Secret %s is in the way", name);
-    TRY(delete_secret(client, spec, name));
+    TRY(delete_secret(client, spec, name, json_string(existing, "metadata.uid"),
+                      json_string(existing, "metadata.resourceVersion")));
     return create_part(client, spec, name, encoded);
 }
 
@@ -149,15 +189,11 @@ struct error *blob_read(struct client client, const struct stack_spec *spec,
     return NULL;
 }
 
-bool blob_claim_parts(const struct stack_spec *spec, const struct blob *blob, struct map *names)
+void blob_name_parts(const struct stack_spec *spec, const struct blob *blob, struct map *names)
 {
-    bool complete = true;
-
     for (int64_t part = 0; part < MIN(blob->parts, PART_LIMIT); part++) {
         OWNED(free) char *name = part_name(spec, blob, part);
 
-        complete &= map_has(names, name);
-        map_remove(names, name);
+        map_slot(names, name);
     }
-    return complete;
 }

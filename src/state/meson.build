@@ -1,6 +1,8 @@
 sources = files(
+  'audit.c',
   'blobs.c',
   'ledger_codec.c',
   'revision_codec.c',
+  'revisions.c',
   'store.c',
 )

@@ -11,8 +11,10 @@ static void open_and_read(const struct buffer *bytes)
 
     if (!succeeds(revision_decode(bytes, &revision)))
         return;
-    MAP_FOREACH (type, &revision->types)
-        revision_make_cluster_scoped(revision, type->key);
+    MAP_FOREACH (type, &revision->types) {
+        revision_set_scope(revision, type->key, false);
+        revision_set_scope(revision, type->key, true);
+    }
     LIST_FOREACH (struct item, item, &revision->items) {
         OWNED(cJSON_Delete) cJSON *object = NULL;
 

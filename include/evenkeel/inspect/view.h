@@ -1,22 +1,21 @@
-/* A Stack as the operator would hold it, but with the user's credentials, and only to look at. */
+/* A Stack with its stored state, read with a user's own credentials, and only to be looked at. */
 #pragma once
 
 #include "evenkeel/apply/operation.h"
-#include "evenkeel/controller/stack/stack.h"
 #include "evenkeel/plugin/bundle.h"
-#include "evenkeel/plugin/session.h"
+#include "evenkeel/source/resolve.h"
 
 struct view {
-    struct session *session;
-    cJSON *document; /* for a Stack that does not exist yet, what apply would make */
-    bool exists;
-    struct services services;
-    struct cluster cluster;
+    struct client client; /* for the cluster that holds the Stack */
+    cJSON *document;
+    struct model model; /* its spec; after view_load(), its ledger and revisions too */
+    struct store store;
+    struct target target;     /* after view_load() */
     struct transport *remote; /* or NULL */
-    struct stack stack;
 };
 
-MUST_USE struct error *view_open(struct view *view, struct session *session, bool may_be_missing);
+/* Takes over `document`, which may be of a Stack that does not exist yet. */
+void view_init(struct view *view, struct client client, cJSON *document);
 void view_done(struct view *view);
 DEFINE_OWNED_VALUE(view_done)
 
@@ -27,8 +26,8 @@ MUST_USE struct error *view_load(struct view *view);
 MUST_USE struct error *view_revision(struct view *view, const char *digest,
                                      const struct revision **revision);
 
-/* The one action that apply gives its files to. */
-MUST_USE struct error *view_only_action(const struct view *view, const cJSON **action);
+/* An error unless the Stack has exactly one action, whose source a bundle can replace. */
+MUST_USE struct error *view_check_single_action(const struct view *view);
 
 /* The revision that the files would make. Plain manifests need no view_load(). */
 MUST_USE struct error *view_build(struct view *view, const struct bundle *bundle,
@@ -38,5 +37,5 @@ MUST_USE struct error *view_build(struct view *view, const struct bundle *bundle
 struct operation *view_operation(struct view *view, enum verb verb, const char *key,
                                  const char *api_version);
 
-/* Takes the namespace out of the keys of custom kinds that turn out to have none. */
+/* Corrects the keys of custom kinds, whose scope only the cluster knows. */
 void view_settle_scopes(struct view *view, struct revision *revision);

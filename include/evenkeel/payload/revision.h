@@ -72,8 +72,8 @@ bool revision_is_rendered(const struct revision *revision);
 void revision_span(const struct revision *revision, size_t action, size_t *first, size_t *end);
 
 /* The scope of a custom kind is known only once the cluster serves it. Until then its keys hold a
- * namespace, and this takes it out. */
-void revision_make_cluster_scoped(struct revision *revision, const char *type);
+ * namespace, and this takes it out, or puts it back if the kind is defined anew. */
+void revision_set_scope(struct revision *revision, const char *type, bool namespaced);
 
 /* "ConfigMap web, key app.yaml, line 12" */
 char *item_place(const struct item *item);

@@ -16,6 +16,10 @@ bool forecast_leaves_alone(const struct model *model, const struct revision *rev
 bool forecast_may_replace(const struct model *model, const struct item *item,
                           const struct observation *live);
 
+/* The revision that last wrote the object, if it is in memory and has another manifest for it. */
+const struct revision *forecast_previous(const struct model *model, const struct revision *revision,
+                                         const struct item *item);
+
 enum removal_forecast {
     FORECAST_UNTOUCHED, /* it is missing, held, or someone else's */
     FORECAST_RELEASED,

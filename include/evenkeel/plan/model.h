@@ -91,7 +91,7 @@ const struct revision *model_partial(const struct model *model);
 /* Adds the digests of the revisions that planning needs, the desired one aside. */
 void model_needed_revisions(const struct model *model, struct map *digests);
 
-/* Whether there is no desired revision only because a source is on its way. */
+/* Whether there is no desired revision only because a source or a backup is on its way. */
 bool model_is_resolving(const struct model *model);
 
 /* Whether storing has failed, and the time to try it again has not come. */

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "evenkeel/inspect/view.h"
 #include "evenkeel/kube/client.h"
 #include "evenkeel/kube/resource.h"
 
@@ -47,6 +48,10 @@ char *session_path(const struct session *session);
 MUST_USE struct error *session_get(const struct session *session, cJSON **object);
 MUST_USE struct error *session_merge(const struct session *session, const cJSON *patch);
 MUST_USE struct error *session_explain(const struct session *session, struct error *error);
+
+/* Reads the Stack into `view`. With `exists`, a missing one is no error, and the view is of the
+ * Stack that apply would create. */
+MUST_USE struct error *session_view(const struct session *session, struct view *view, bool *exists);
 
 /* The commands. */
 MUST_USE struct error *run_apply(struct session *session);

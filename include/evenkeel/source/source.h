@@ -2,7 +2,6 @@
 #pragma once
 
 #include "evenkeel/api/spec.h"
-#include "evenkeel/controller/stack/inbox.h"
 #include "evenkeel/kube/client.h"
 #include "evenkeel/payload/revision.h"
 #include "evenkeel/task/message.h"
@@ -13,10 +12,20 @@ struct source_file {
     struct buffer bytes;
 };
 
+/* A row of the table in source.c. */
+struct source_kind {
+    const char *name;                /* of its member in an action's `source` */
+    const struct resource *resource; /* that holds its files in the Stack's namespace, or NULL */
+    bool is_remote;                  /* a task fetches it */
+    bool is_chart;
+    bool is_secret; /* no message may quote its files */
+};
+
 struct source {
     const cJSON *action; /* lent from the Stack */
     const char *name;    /* of the action */
-    const char *remote;  /* "http", "oci", "git", "chart", or NULL */
+    const struct source_kind *kind;
+    const cJSON *settings; /* lent: the member of `source` that names the kind */
 
     char *origin;       /* "ConfigMap web", or NULL */
     struct list files;  /* of that, in the order of their keys */
@@ -30,12 +39,15 @@ struct source {
     struct task_message *rendered;
 };
 
-/* Reads ConfigMaps and Secrets of the Stack's namespace, and has the Stack told when they change.
- */
+/* Reads ConfigMaps and Secrets of the Stack's namespace. */
 struct source_reader {
     struct client client;
-    struct inbox *inbox; /* or NULL */
     const struct stack_spec *spec;
+
+    /* If set, it is told the key of each object before that is read, so that no change is missed.
+     */
+    void (*follow)(void *context, const char *key);
+    void *context;
 };
 
 void source_file_free(void *file);

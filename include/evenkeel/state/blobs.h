@@ -8,6 +8,7 @@
 
 #define LABEL_STATE_OF "evenkeel.dev/state-of"
 #define STATE_SECRET_TYPE "evenkeel.dev/state"
+#define LEDGER_SUFFIX "ledger"
 
 /* A Secret holds 1 MiB, and in base64 this much still fits a request. */
 #define BLOB_PART_SIZE (768 * KIB)
@@ -15,20 +16,36 @@
 /* "evenkeel.STACK.SUFFIX" */
 char *state_secret_name(const struct stack_spec *spec, const char *suffix);
 
+/* The name of the Stack whose state a Secret of that name would hold, or NULL. */
+char *state_secret_stack(const char *secret_name);
+
 /* Takes over `data`, whose values are in base64. */
 MUST_USE struct error *state_secret_create(struct client client, const struct stack_spec *spec,
                                            const char *name, cJSON *data, bool immutable,
                                            cJSON **created);
 
-/* One that has lost its label is not listed, and would outlive its Stack. It need not exist. */
+/* Puts its label back, so that backups that select by it find it. It need not exist. */
 MUST_USE struct error *state_secret_relabel(struct client client, const struct stack_spec *spec,
                                             const char *name);
 
-/* Adds the name of each that exists to `names`. */
+/* One of them, as a list has shown it. */
+struct state_secret {
+    char *uid;
+    char *version;
+    bool is_labelled;
+};
+
+void state_secrets_clear(struct map *secrets);
+DEFINE_OWNED_VALUE(state_secrets_clear)
+
+/* Maps the name of each to its `struct state_secret`. Those that have lost their label are found
+ * only without `by_label`, which lists the state of the whole namespace. */
 MUST_USE struct error *state_secrets_list(struct client client, const struct stack_spec *spec,
-                                          struct map *names);
-MUST_USE struct error *state_secrets_delete(struct client client, const struct stack_spec *spec,
-                                            const struct map *names);
+                                          bool by_label, struct map *secrets);
+
+/* On condition that it is still as it was listed. */
+MUST_USE struct error *state_secret_delete(struct client client, const struct stack_spec *spec,
+                                           const char *name, const struct state_secret *secret);
 
 /* Blobs are named after their content, so writing one twice does no harm. */
 MUST_USE struct error *blob_write(struct client client, const struct stack_spec *spec,
@@ -38,5 +55,5 @@ MUST_USE struct error *blob_write(struct client client, const struct stack_spec 
 MUST_USE struct error *blob_read(struct client client, const struct stack_spec *spec,
                                  const struct blob *blob, struct buffer *bytes);
 
-/* Takes the blob's parts out of `names`, and says whether they were all there. */
-bool blob_claim_parts(const struct stack_spec *spec, const struct blob *blob, struct map *names);
+/* Adds the names of the blob's Secrets to `names`. */
+void blob_name_parts(const struct stack_spec *spec, const struct blob *blob, struct map *names);

@@ -1,5 +1,5 @@
 /* Starts the checks that a plan asks for. Their results come back by mail. */
-#include "evenkeel/controller/stack/stack.h"
+#include "evenkeel/controller/stack/stages.h"
 
 #include "evenkeel/apply/probe.h"
 #include "evenkeel/base/text.h"
@@ -28,24 +28,25 @@ static void run_task(void *context)
     cJSON_Delete(task->check);
 }
 
-void stack_start_checks(struct stack *stack, const struct plan *plan)
+struct stage_result stage_start_checks(struct stack *stack, struct pass *pass)
 {
     struct model *model = &stack->model;
 
-    LIST_FOREACH (struct check_run, run, &plan->checks) {
+    LIST_FOREACH (struct check_run, run, &pass->plan.checks) {
         struct check_task *task = xmalloc(sizeof *task);
 
         *task = (struct check_task){
             .services = stack->services,
-            .cluster = stack->cluster,
+            .cluster = stack->target.cluster,
             .owner = text_copy(stack->owner),
             .user = text_copy(model->spec->user),
             .check = cJSON_Duplicate(run->check, true),
             .run = polls_start(&model->polls, run->poll, model->epoch),
         };
-        cluster_join_again(stack->cluster, stack->owner);
+        cluster_join_again(stack->target.cluster, stack->owner);
         pool_submit(json_member(run->check, "exec") ? stack->services->exec_checks
                                                     : stack->services->object_checks,
                     run_task, task);
     }
+    return stage_done(NEVER_MS);
 }

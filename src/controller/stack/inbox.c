@@ -139,6 +139,15 @@ void inbox_post_to_all(struct inbox *inbox, unsigned news)
         post(inbox, slot->key, news);
 }
 
+void inbox_post_ledger_version(struct inbox *inbox, const char *owner, uint64_t version)
+{
+    LOCK(&inbox->lock);
+    struct box *box = post(inbox, owner, NEWS_OBJECTS);
+
+    if (box)
+        box->mail.ledger_version = version;
+}
+
 void inbox_post_job_ending(struct inbox *inbox, const char *key, const struct observation *job)
 {
     LOCK(&inbox->lock);
@@ -195,5 +204,5 @@ void inbox_post_source_change(struct inbox *inbox, const char *source)
 
     if (owners)
         MAP_FOREACH (owner, owners)
-            post(inbox, owner->key, NEWS_INPUT);
+            post(inbox, owner->key, NEWS_SOURCE);
 }

@@ -1,6 +1,6 @@
 /* A Stack's metrics. The labels are not `namespace` and `name`, which Prometheus would rename in
  * favour of the operator's own. */
-#include "evenkeel/controller/stack/stack.h"
+#include "evenkeel/controller/stack/stages.h"
 
 #include "evenkeel/base/metrics.h"
 #include "evenkeel/base/text.h"
@@ -20,7 +20,7 @@ static const struct metric repair_time = {
     "evenkeel_repair_duration_seconds", METRIC_HISTOGRAM,
     "From the watch's report of drift until it was repaired."};
 
-void meter_event(const struct stack_spec *spec, const struct event *event)
+void stack_metrics_count_event(const struct stack_spec *spec, const struct event *event)
 {
     if (event->reason == REASON_ROLLING_BACK)
         metric_add(&rollbacks, LABELS(OF_STACK(spec)), 1);
@@ -40,7 +40,7 @@ static void set_mode(const struct stack_spec *spec, const char *current)
     }
 }
 
-void meter_status(const struct stack_spec *spec, const cJSON *status)
+void stack_metrics_set_status(const struct stack_spec *spec, const cJSON *status)
 {
     set_mode(spec, json_string(status, "mode"));
     metric_set(&ready, LABELS(OF_STACK(spec)), conditions_hold(status, "Ready"));
@@ -51,7 +51,7 @@ void meter_status(const struct stack_spec *spec, const cJSON *status)
     metric_add(&rollbacks, LABELS(OF_STACK(spec)), 0);
 }
 
-void meter_forget(const struct stack_spec *spec)
+void stack_metrics_remove(const struct stack_spec *spec)
 {
     const struct metric *const all[] = {&ready, &stalled, &repairs, &rollbacks};
 

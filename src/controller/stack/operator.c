@@ -11,7 +11,7 @@
 
 #define STACK_PAGE 100
 #define EXEC_THREADS 64
-#define LOOKING_THREADS 16
+#define OBJECT_CHECK_THREADS 16
 
 struct stack_operator {
     struct services services;
@@ -32,7 +32,7 @@ static void stack_changed(void *context, const char *owner, const void *before, 
 
     if (!gone && !trigger_fires(before, after))
         return;
-    inbox_post(self->services.inbox, owner, NEWS_INPUT);
+    inbox_post(self->services.inbox, owner, NEWS_STACK);
     workqueue_add(self->queue, owner); /* a new Stack has no inbox yet */
 }
 
@@ -80,7 +80,7 @@ static void wake_stack(void *context, const char *owner)
 
 static void task_ended(void *context, const char *owner)
 {
-    inbox_post(((struct stack_operator *)context)->services.inbox, owner, NEWS_INPUT);
+    inbox_post(((struct stack_operator *)context)->services.inbox, owner, NEWS_TASK);
 }
 
 static void source_changed(struct inbox *inbox, const struct resource *resource,
@@ -99,24 +99,30 @@ static void config_map_changed(void *inbox, const cJSON *object, bool deleted)
     source_changed(inbox, &resource_config_maps, object);
 }
 
+/* State is known by its name, since a webhook may have stripped its label. */
 static void secret_changed(void *inbox, const cJSON *object, bool deleted)
 {
     const char *namespace = json_string(object, "metadata.namespace");
-    const char *stack = object_label(object, LABEL_STATE_OF);
+    const char *name = text_or(json_string(object, "metadata.name"), "");
+    OWNED(free) char *stack = state_secret_stack(name);
 
     source_changed(inbox, &resource_secrets, object);
-    if (deleted && namespace && stack) {
-        OWNED(free) char *owner = text_format("%s/%s", namespace, stack);
+    if (!namespace || !stack)
+        return;
 
-        inbox_post(inbox, owner, NEWS_STORAGE);
-    }
+    OWNED(free) char *owner = text_format("%s/%s", namespace, stack);
+    if (!deleted && text_ends_with(name, "." LEDGER_SUFFIX))
+        inbox_post_ledger_version(
+            inbox, owner, resource_version_number(json_string(object, "metadata.resourceVersion")));
+    else
+        inbox_post(inbox, owner, deleted ? NEWS_STATE_LOST : NEWS_STATE_WRITTEN);
 }
 
 /* These watches keep nothing to compare with, so after a gap anything may have changed. */
 static void sources_listed(void *inbox, const char *resource_version)
 {
     (void)resource_version;
-    inbox_post_to_all(inbox, NEWS_INPUT | NEWS_STORAGE);
+    inbox_post_to_all(inbox, NEWS_SOURCE | NEWS_STATE_WRITTEN | NEWS_STATE_LOST);
 }
 
 static struct watcher *watch_sources(struct stack_operator *self, const struct resource *resource,
@@ -152,10 +158,10 @@ static struct stack *detach_stack(struct stack_operator *self, const char *owner
 static struct error *reconcile(void *context, const char *owner, int64_t *come_back_ms)
 {
     struct stack_operator *self = context;
-    bool gone = false;
-    struct error *error = stack_reconcile(find_stack(self, owner), come_back_ms, &gone);
+    bool is_void = false;
+    struct error *error = stack_reconcile(find_stack(self, owner), come_back_ms, &is_void);
 
-    if (gone) {
+    if (is_void) {
         inbox_close(self->services.inbox, owner);
         stack_free(detach_stack(self, owner));
     }
@@ -177,7 +183,7 @@ struct stack_operator *stack_operator_start(struct transport *transport, struct 
         .inbox = inbox_new(self->queue),
         .tasks = task_cache_new(nats, task_ended, self),
         .exec_checks = pool_new(EXEC_THREADS),
-        .object_checks = pool_new(LOOKING_THREADS),
+        .object_checks = pool_new(OBJECT_CHECK_THREADS),
     };
     self->config_map_watcher = watch_sources(self, &resource_config_maps, config_map_changed);
     self->secret_watcher = watch_sources(self, &resource_secrets, secret_changed);

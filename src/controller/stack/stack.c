@@ -1,4 +1,4 @@
-#include "evenkeel/controller/stack/stack.h"
+#include "evenkeel/controller/stack/stages.h"
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
@@ -11,6 +11,8 @@ struct stack *stack_new(const struct services *services, const char *owner)
 
     stack->services = services;
     stack->owner = text_copy(owner);
+    stack->load.restores = transport_restore_count(services->client.transport);
+    resolver_init(&stack->sources.resolver, services->tasks, stack->owner);
     return stack;
 }
 
@@ -19,17 +21,16 @@ void stack_free(struct stack *stack)
     if (!stack)
         return;
     stack_stop_observing(stack);
-    cluster_leave(stack->cluster, stack->owner);
-    error_free(stack->kubeconfig_error);
-    stack_drop_unused_orders(stack);
-    stack_drop_unused_orders(stack); /* those that the first call found in use */
-    meter_forget(stack->model.spec);
+    stack_end_focus(stack);
+    cluster_leave(stack->target.cluster, stack->owner);
+    error_free(stack->target.kubeconfig_error);
+    resolver_done(&stack->sources.resolver);
+    stack_metrics_remove(stack->model.spec);
     model_done(&stack->model);
     store_done(&stack->store);
-    event_recorder_done(&stack->events);
-    focus_end(&stack->focus);
-    cJSON_Delete(stack->status);
-    free(stack->status_text);
+    event_recorder_done(&stack->report.events);
+    cJSON_Delete(stack->report.status);
+    free(stack->report.status_text);
     cJSON_Delete(stack->version);
     free(stack->owner);
     free(stack);
@@ -53,20 +54,4 @@ char *stack_path(const struct stack *stack)
 void stack_read_clocks(struct stack *stack)
 {
     model_set_clocks(&stack->model, clock_steady_ms(), clock_wall_ms());
-}
-
-void stack_pack_status(struct stack *stack)
-{
-    OWNED(cJSON_Delete) cJSON *status = TAKE(stack->status);
-
-    if (status)
-        text_replace(&stack->status_text, json_print(status));
-}
-
-void stack_unpack_status(struct stack *stack)
-{
-    OWNED(free) char *text = TAKE(stack->status_text);
-
-    if (text)
-        error_free(json_parse(text, strlen(text), &stack->status));
 }

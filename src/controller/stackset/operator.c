@@ -2,6 +2,7 @@
 
 #include "evenkeel/api/spec.h"
 #include "evenkeel/base/clock.h"
+#include "evenkeel/base/lock.h"
 #include "evenkeel/base/map.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/controller/stackset/member.h"
@@ -14,6 +15,7 @@
 #include "evenkeel/runtime/workqueue.h"
 #include "evenkeel/state/blobs.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #define PAGE 100
@@ -29,9 +31,12 @@ struct stack_set_operator {
     struct controller *controller;
     struct informer *set_informer;
 
-    /* The worker's. The watches run only once there is a StackSet. */
-    struct informer *member_informer;
+    /* The first pass starts these, so that they run only once there is a StackSet. */
+    _Atomic bool has_started_watches;
+    struct informer *_Atomic member_informer;
     struct watcher *secret_watcher;
+
+    struct lock lock;
     struct map sets;
 };
 
@@ -98,27 +103,42 @@ static void forget_set(void *set)
     free(set);
 }
 
+static struct stack_set *find_set(struct stack_set_operator *self, const char *key)
+{
+    LOCK(&self->lock);
+
+    return map_ensure(&self->sets, key, sizeof(struct stack_set));
+}
+
+static struct stack_set *detach_set(struct stack_set_operator *self, const char *key)
+{
+    LOCK(&self->lock);
+
+    return map_remove(&self->sets, key);
+}
+
 static struct error *reconcile(void *context, const char *key, int64_t *come_back_ms)
 {
     struct stack_set_operator *self = context;
     struct error *error = NULL;
     bool gone = false;
 
-    if (!self->member_informer)
+    if (!atomic_exchange(&self->has_started_watches, true))
         start_watches(self);
-    if (informer_state(self->member_informer, &error) != INFORMER_SYNCED) {
+    if (!self->member_informer ||
+        informer_state(self->member_informer, &error) != INFORMER_SYNCED) {
         *come_back_ms = clock_steady_ms() + (error ? LONGEST_RETRY_MS : LISTING_RETRY_MS);
         return error;
     }
 
-    struct stack_set *set = map_ensure(&self->sets, key, sizeof *set);
+    struct stack_set *set = find_set(self, key);
     set->client.transport = self->transport;
     set->members = self->member_informer;
     error = stack_set_reconcile(set, key, come_back_ms, &gone);
     if (error)
         *come_back_ms = clock_steady_ms() + LONGEST_RETRY_MS;
     if (gone)
-        forget_set(map_remove(&self->sets, key));
+        forget_set(detach_set(self, key));
     return error;
 }
 
@@ -126,6 +146,7 @@ struct stack_set_operator *stack_set_operator_start(struct transport *transport)
 {
     struct stack_set_operator *self = xcalloc(1, sizeof *self);
 
+    lock_init(&self->lock, LOCK_STACK_SETS);
     self->transport = transport;
     self->queue = workqueue_new("stackset", clock_steady_ms);
     self->set_informer = informer_new(
@@ -143,5 +164,6 @@ void stack_set_operator_stop(struct stack_set_operator *self)
     informer_free(self->set_informer);
     map_clear(&self->sets, forget_set);
     workqueue_free(self->queue);
+    lock_done(&self->lock);
     free(self);
 }

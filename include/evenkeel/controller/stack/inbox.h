@@ -10,9 +10,12 @@
 #include "evenkeel/runtime/workqueue.h"
 
 enum news {
-    NEWS_OBJECTS = 0,      /* nothing but a call for a full pass */
-    NEWS_INPUT = 1 << 0,   /* the Stack or one of its sources */
-    NEWS_STORAGE = 1 << 1, /* a Secret with its state was deleted */
+    NEWS_OBJECTS = 0,            /* nothing but a call for a full pass */
+    NEWS_STACK = 1 << 0,         /* the Stack itself has changed */
+    NEWS_SOURCE = 1 << 1,        /* a ConfigMap or Secret that it reads may have changed */
+    NEWS_TASK = 1 << 2,          /* a fetch or a render has ended */
+    NEWS_STATE_WRITTEN = 1 << 3, /* a Secret with its state may have been written */
+    NEWS_STATE_LOST = 1 << 4,    /* one may have been deleted */
 };
 
 struct check_report {
@@ -25,10 +28,11 @@ struct check_report {
 
 struct mail {
     unsigned news;
-    bool needs_full_pass; /* `changed` is not all there is */
-    struct map changed;   /* the keys of objects */
-    struct map drifted;   /* of those that may have, however many */
-    int64_t first_ms;     /* when the first of it was posted, or 0 */
+    bool needs_full_pass;    /* `changed` is not all there is */
+    struct map changed;      /* the keys of objects */
+    struct map drifted;      /* of those that may have, however many */
+    int64_t first_ms;        /* when the first of it was posted, or 0 */
+    uint64_t ledger_version; /* the last resourceVersion that the watch has shown, or 0 */
     struct list check_reports;
     struct map job_endings; /* key to struct observation */
 };
@@ -46,6 +50,7 @@ void inbox_close(struct inbox *inbox, const char *owner);
 
 void inbox_post(struct inbox *inbox, const char *owner, unsigned news);
 void inbox_post_to_all(struct inbox *inbox, unsigned news);
+void inbox_post_ledger_version(struct inbox *inbox, const char *owner, uint64_t version);
 void inbox_post_job_ending(struct inbox *inbox, const char *key, const struct observation *job);
 
 /* A change that may be drift goes to the front of the queue, unless the Stack is rolling out: then
