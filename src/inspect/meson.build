@@ -1,4 +1,5 @@
 sources = files(
+  'bundle.c',
   'diff.c',
   'tree.c',
   'view.c',

@@ -1,6 +1,5 @@
 sources = files(
   'apply.c',
-  'bundle.c',
   'commands.c',
   'complete.c',
   'controls.c',

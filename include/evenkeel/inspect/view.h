@@ -2,7 +2,7 @@
 #pragma once
 
 #include "evenkeel/apply/operation.h"
-#include "evenkeel/plugin/bundle.h"
+#include "evenkeel/inspect/bundle.h"
 #include "evenkeel/source/resolve.h"
 
 struct view {

@@ -1,4 +1,4 @@
-#include "evenkeel/plugin/bundle.h"
+#include "evenkeel/inspect/bundle.h"
 
 #include "evenkeel/base/codec.h"
 #include "evenkeel/base/file.h"
