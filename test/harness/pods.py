@@ -4,6 +4,7 @@ controllers then do the rest. A Pod's image says what becomes of it."""
 import threading
 
 from harness.cluster import ApiError
+from harness.watch import Watch
 
 
 def _status(phase, state, ready=False):
@@ -30,12 +31,12 @@ class Pods:
         self.scope = scope
         self.seen = {}
         self.paused = threading.Lock()  # hold it while the API server is away
-        self._stopping = threading.Event()
+        self._watch = Watch(scope.cluster, scope.path("Pod"))
         self._thread = threading.Thread(target=self._run)
         self._thread.start()
 
     def stop(self):
-        self._stopping.set()
+        self._watch.stop()
         self._thread.join()
 
     def runs_of(self, name):
@@ -54,15 +55,11 @@ class Pods:
             if error.code not in (404, 409, 422):  # it has been deleted or replaced meanwhile
                 raise
 
-    def _report_new_ones(self):
-        for pod in self.scope.list("Pod"):
+    def _run(self):
+        for pod in self._watch:
             outcome = pod["spec"]["containers"][0]["image"].split(":")[0]
             if pod["metadata"]["uid"] not in self.seen:
                 self.seen[pod["metadata"]["uid"]] = pod["metadata"]["labels"].get("app")
                 if outcome in OUTCOMES:
-                    self._report(pod, outcome)
-
-    def _run(self):
-        while not self._stopping.wait(0.1):
-            with self.paused:
-                self._report_new_ones()
+                    with self.paused:
+                        self._report(pod, outcome)
