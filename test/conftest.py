@@ -1,9 +1,38 @@
-"""What applies to every test: the closing line, and that CI accepts no skip."""
+"""What applies to every test: the order, the closing line, and that CI accepts no skip."""
 
 import collections
 import os
+import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
+from harness.cluster import Cluster
+
+
+def pytest_configure(config):
+    """Makes a folder for the control planes that all workers share, which outlive each worker."""
+    if hasattr(config, "workerinput"):
+        return
+    folder = os.environ["EVENKEEL_SHARED_CLUSTERS"] = tempfile.mkdtemp(prefix="evenkeel-clusters-")
+
+    def stop_clusters():
+        for directory in Path(folder).iterdir():
+            Cluster(directory).stop()
+        shutil.rmtree(folder)
+
+    config.add_cleanup(stop_clusters)
+
+
+def pytest_collection_modifyitems(items):
+    """Long work goes first, so that no worker is left alone with it at the end."""
+
+    def rank(item):
+        if item.get_closest_marker("xdist_group"):
+            return 0
+        return 1 if item.get_closest_marker("long") or "own_cluster" in item.fixturenames else 2
+
+    items.sort(key=rank)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import secrets
 from pathlib import Path
@@ -17,21 +18,28 @@ from harness.webhook import Webhook
 
 @pytest.fixture(scope="session")
 def shared_cluster(tmp_path_factory):
+    """One for each worker, because an operator acts on every Stack of its cluster."""
     with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
         yield cluster
 
 
 @pytest.fixture(scope="session")
-def targets(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("a")) as a, Cluster(tmp_path_factory.mktemp("b")) as b:
-        yield a, b
+def targets():
+    """Two more control planes. No operator watches them for Stacks, so all workers use the same
+    two at the same time: keep to namespaces of your own there."""
+    folder = Path(os.environ["EVENKEEL_SHARED_CLUSTERS"])
+    return [Cluster(folder / name).start_or_join() for name in "ab"]
 
 
 @pytest.fixture
-def own_cluster(tmp_path):
-    """For tests that would spoil a control plane for the others. Ask for it by name."""
+def isolated():
     if not os.environ.get("EVENKEEL_ISOLATED"):
         pytest.skip("needs a network namespace with only loopback, which hack/test could not make")
+
+
+@pytest.fixture
+def own_cluster(isolated, tmp_path):
+    """For tests that would spoil a control plane for the others. Ask for it by name."""
     with Cluster(tmp_path / "cluster") as cluster:
         yield cluster
 
@@ -43,12 +51,42 @@ def cluster(request):
 
 
 def forget_stacks(cluster):
+    """Also deletes their ConfigMaps, which the operator of each later test would have to list."""
+    namespaces = set()
     for kind in ("StackSet", "Stack"):
-        for item in cluster.request("GET", cluster.path(kind))["items"]:
+        for item in list_if_served(cluster, kind):
             scope, name = Scope(cluster, item["metadata"]["namespace"]), item["metadata"]["name"]
             scope.patch(kind, name, {"metadata": {"finalizers": None}})
             if "deletionTimestamp" not in item["metadata"]:
                 scope.delete(kind, name)
+            namespaces.add(scope.name)
+    for namespace in namespaces:
+        with contextlib.suppress(ApiError):  # a test's webhook may refuse it
+            Scope(cluster, namespace).delete_all("ConfigMap", labelSelector="evenkeel.dev/stack")
+
+
+def list_if_served(cluster, kind):
+    try:
+        return Scope(cluster, None).list(kind)
+    except ApiError as error:
+        if error.code != 404:
+            raise
+        return []
+
+
+@pytest.fixture
+def removable_crds(cluster):
+    """For a test that deletes evenkeel's CRDs. They are put back afterwards."""
+    yield
+    forget_stacks(cluster)
+
+    def none_is_being_deleted():
+        found = Scope(cluster, None).list("CustomResourceDefinition")
+        ours = [crd for crd in found if crd["spec"]["group"] == "evenkeel.dev"]
+        return not any("deletionTimestamp" in crd["metadata"] for crd in ours)
+
+    eventually(none_is_being_deleted)
+    cluster.install_crds()
 
 
 @pytest.fixture
@@ -61,7 +99,7 @@ def timings(request):
 
 
 @pytest.fixture
-def idle_operator(cluster, timings, tmp_path):
+def idle_operator(request, cluster, timings, tmp_path):
     """Not started yet. Each test has its own, which must end with no leak."""
     operator = Operator(cluster.kubeconfig, tmp_path / "operator.log", timings)
     yield operator
@@ -69,7 +107,8 @@ def idle_operator(cluster, timings, tmp_path):
         operator.stop()
     finally:
         print(operator.log()[-8000:])
-        forget_stacks(cluster)
+        if "own_cluster" not in request.fixturenames:
+            forget_stacks(cluster)
 
 
 @pytest.fixture

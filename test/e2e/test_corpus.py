@@ -1,5 +1,6 @@
-"""Real published payloads, each on a control plane of its own."""
+"""Real published payloads."""
 
+import contextlib
 import copy
 import gzip
 import json
@@ -12,13 +13,15 @@ from harness.cluster import ApiError, Scope
 from harness.objects import b64, image_of, job, manifest, owner_of
 from harness.stack import action
 
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("isolated")]
+
 PROTECTED = ["Namespace", "CustomResourceDefinition", "PersistentVolumeClaim", "PersistentVolume"]
-PLAIN = [
-    "argo-cd",
-    "gateway-api",
+
+# Their large CRDs take the API server longer to remove than a new control plane takes to start.
+LARGE = ["argo-cd", "gateway-api", "kube-prometheus"]
+SMALL = [
     "ingress-nginx-v1.12.1",
     "ingress-nginx-v1.15.1",
-    "kube-prometheus",
     "metallb-v0.15.2",
     "metallb-v0.16.1",
     "microservices-demo",
@@ -53,10 +56,39 @@ class Payload:
             for o in self.objects
         }
 
+    def remove(self):
+        for o in reversed(self.objects):
+            with contextlib.suppress(ApiError):  # most have gone already
+                self.scope_of(o).delete(o["kind"], o["metadata"]["name"], o["apiVersion"])
+
+    def is_gone(self):
+        """It looks no further than the first object that is still there."""
+        return not any(
+            self.scope_of(o).get(o["kind"], o["metadata"]["name"], o["apiVersion"])
+            for o in self.objects
+        )
+
     def jobs(self):
         return [
             (self.scope_of(o), o["metadata"]["name"]) for o in self.objects if o["kind"] == "Job"
         ]
+
+
+@pytest.fixture
+def load(corpus, ns, operator):
+    """Makes payloads, and afterwards clears the shared control plane of all that they hold."""
+    payloads = []
+
+    def load(name):
+        payloads.append(Payload(ns, corpus / name))
+        return payloads[-1]
+
+    yield load
+    operator.stop()
+    for payload in payloads:
+        payload.remove()
+    for payload in payloads:
+        eventually(payload.is_gone, timeout=120)
 
 
 def versions(payload):
@@ -89,12 +121,22 @@ def await_every_apply(proxy, payload):
     eventually(all_applied, timeout=180)
 
 
-@pytest.mark.parametrize("name", PLAIN)
-def test_installs_rests_and_is_removed(own_cluster, corpus, ns, proxy, operator, stack, name):
-    payload = Payload(ns, corpus / name)
+@pytest.mark.parametrize("name", SMALL)
+def test_installs_rests_and_is_removed(load, proxy, operator, stack, name):
+    install_rest_and_remove(load(name), proxy, operator, stack)
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_a_large_one_installs_rests_and_is_removed(
+    own_cluster, corpus, ns, proxy, operator, stack, name
+):
+    install_rest_and_remove(Payload(ns, corpus / name), proxy, operator, stack)
+
+
+def install_rest_and_remove(payload, proxy, operator, stack):
     stack.apply(payload.action).ready(timeout=240)
     assert stack.status["objectCount"] == len(payload.objects)
-    assert all(owner_of(live) == f"{ns.name}/app" for live in payload.live().values())
+    assert all(owner_of(live) == f"{stack.scope.name}/app" for live in payload.live().values())
 
     before, status = once_controllers_rest(payload), stack.status
     operator.stop()
@@ -163,8 +205,8 @@ def content(payload):
     ("old_name", "new_name"),
     [("metallb-v0.15.2", "metallb-v0.16.1"), ("ingress-nginx-v1.12.1", "ingress-nginx-v1.15.1")],
 )
-def test_rolls_back_and_then_updates(own_cluster, corpus, ns, stack, old_name, new_name):
-    old, new = Payload(ns, corpus / old_name), Payload(ns, corpus / new_name)
+def test_rolls_back_and_then_updates(load, ns, stack, old_name, new_name):
+    old, new = load(old_name), load(new_name)
     stack.apply(old.action, version="old").ready(timeout=120)
     finish_jobs(old)
     before, old_jobs = content(old), [scope.uid("Job", name) for scope, name in old.jobs()]

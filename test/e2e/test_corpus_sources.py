@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from harness.cluster import Scope
 from harness.files import read_folder, run, tarball
 from harness.objects import b64, manifest
@@ -64,6 +65,7 @@ def common_sources(ns, site, repository, package, folder):
     }
 
 
+@pytest.mark.long
 def test_podinfos_chart(cluster, corpus, ns, site, repository, registry, operator, tmp_path):
     run("helm", "package", corpus / "podinfo-chart", "--destination", tmp_path)
     package = next(tmp_path.glob("podinfo-*.tgz"))

@@ -142,14 +142,14 @@ def test_deleting_the_namespace_does_not_hang(cluster, ns, stack):
     eventually(lambda: not ns.get("Namespace", ns.name), timeout=120)
 
 
-def test_uninstalling_evenkeel_uninstalls_no_workload(own_cluster, ns, stack):
+def test_uninstalling_evenkeel_uninstalls_no_workload(cluster, removable_crds, ns, stack):
     stack.install(config_map("a"), deletionPolicy="DeleteAll")
     uid = ns.uid("ConfigMap", "a")
 
-    own_cluster.kubectl("delete", "crd", "stacks.evenkeel.dev")
+    cluster.kubectl("delete", "crd", "stacks.evenkeel.dev")
     assert is_released(ns.get("ConfigMap", "a"))
 
-    own_cluster.install_crds()
+    cluster.install_crds()
     Stack(ns).install(config_map("a"))
     assert ns.uid("ConfigMap", "a") == uid
 

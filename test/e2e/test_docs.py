@@ -70,6 +70,7 @@ def test_every_link_leads_somewhere():
             assert not anchor or anchor in anchors_of(target), (page.name, file, anchor)
 
 
+@pytest.mark.long
 def test_the_demo_shows_what_the_readme_does_and_leaves_nothing(tmp_path):
     environment = os.environ | {"EVENKEEL_DEMO": str(tmp_path)}
     run = subprocess.run([ROOT / "hack/demo"], env=environment, capture_output=True, text=True)
@@ -139,4 +140,3 @@ def test_every_command_works(own_cluster, operator, tmp_path):
             assert run.returncode == expected, (page.name, command, run.stderr)
     eventually(lambda: own_cluster.kubectl("get", "stacks", check=False).returncode != 0)
     assert Scope(own_cluster, "hello").get("Service", "hello")
-    own_cluster.install_crds()  # which the fixtures expect

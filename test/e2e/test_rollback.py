@@ -122,6 +122,7 @@ def test_a_new_revision_and_a_deletion_interrupt_the_delay(ns, stack, pods):
     assert not ns.get("Deployment", "d") and not ns.get("ConfigMap", "a")
 
 
+@pytest.mark.long
 def test_more_than_ten_failures_in_a_row(ns, stack, pods):
     stack.install(config_map("a", x="good"), version="good")
     for version in map(str, range(11)):

@@ -98,6 +98,7 @@ def test_a_bad_source_is_named_and_the_completed_revision_stays_maintained(ns, s
     eventually(lambda: ns.data("a") == {"x": "1"})
 
 
+@pytest.mark.long
 def test_every_limit_holds_under_a_memory_cap(ns, idle_operator):
     idle_operator.program = ROOT / "build/evenkeel"  # ASan's own memory would pass any cap
     idle_operator.wrapper = UNDER_A_CAP

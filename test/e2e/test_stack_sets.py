@@ -11,7 +11,7 @@ from harness.objects import b64, config_map, deployment, manifest, owner_of
 from harness.proxy import Relay
 from harness.stack import Stack, action, from_source
 
-pytestmark = pytest.mark.xdist_group("fleet")
+pytestmark = pytest.mark.timings(watchBackoff="1s")
 
 
 class Fleet:
@@ -83,6 +83,7 @@ def test_waves_go_by_number_one_at_a_time_also_across_a_restart(ns, operator, fl
     agent.event("Approved", "ten may go to")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("way", ["template", "configMap", "values", "git"])
 def test_a_bad_change_stops_in_the_first_wave_and_the_fix_reaches_all(
     ns, site, repository, fleet, agent, way
@@ -331,12 +332,11 @@ def test_deleting_it_uninstalls_and_its_metrics_go(ns, idle_operator, fleet):
     eventually(lambda: labels not in idle_operator.fetch("/metrics")[1])
 
 
-def test_uninstalling_evenkeel_leaves_the_fleet_running(own_cluster, fleet, agent):
+def test_uninstalling_evenkeel_leaves_the_fleet_running(cluster, removable_crds, fleet, agent):
     fleet.add("one")
     agent.apply(good("1")).because("Ready")
 
-    own_cluster.kubectl("delete", "-f", ROOT / "crds/stacksets.evenkeel.dev.yaml")
+    cluster.kubectl("delete", "-f", ROOT / "crds/stacksets.evenkeel.dev.yaml")
     assert owner_of(fleet.homes["one"].get("ConfigMap", "a"))
-    own_cluster.kubectl("delete", "--ignore-not-found", "-f", ROOT / "crds")
+    cluster.kubectl("delete", "--ignore-not-found", "-f", ROOT / "crds")
     assert fleet.values() == {"one": "1"}
-    own_cluster.install_crds()

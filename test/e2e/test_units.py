@@ -10,6 +10,7 @@ from harness import BUILD
 PROGRAMS = sorted(path for path in (BUILD / "test/unit").glob("test_*") if path.is_file())
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.name)
 def test_unit(program):
     environment = {**os.environ, "CMOCKA_MESSAGE_OUTPUT": "tap", "UBSAN_OPTIONS": "halt_on_error=1"}

@@ -1,5 +1,6 @@
 """Updates that succeed, history, and pinning."""
 
+import pytest
 from harness import eventually
 from harness.objects import (
     annotated,
@@ -12,6 +13,7 @@ from harness.objects import (
 from harness.stack import Stack, action, condition
 
 
+@pytest.mark.long
 def test_one_change_in_a_thousand_objects_is_one_write(ns, proxy, stack):
     objects = [config_map(f"c{index}", x="1") for index in range(1000)]
     stack.apply(action("main", *objects)).ready(timeout=180)

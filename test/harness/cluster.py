@@ -2,11 +2,12 @@
 
 import contextlib
 import fcntl
+import functools
 import http.client
 import json
+import os
 import ssl
 import subprocess
-import tempfile
 import threading
 import time
 from pathlib import Path
@@ -14,7 +15,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import yaml
 
-from harness import ROOT, eventually
+from harness import ROOT, eventually, free_port
 
 API_VERSIONS = {
     "apps/v1": "DaemonSet Deployment StatefulSet",
@@ -28,9 +29,18 @@ API_VERSIONS = {
     "admissionregistration.k8s.io/v1": "ValidatingWebhookConfiguration",
 }
 
+# An autoscaler first acts after one such period, which is 15 s by default.
+CONTROLLER_FLAGS = "--horizontal-pod-autoscaler-sync-period=4s"
+
 
 def api_version_of(kind):
     return next((version for version, kinds in API_VERSIONS.items() if kind in kinds.split()), "v1")
+
+
+@functools.cache
+def shipped_crds():
+    files = sorted((ROOT / "crds").glob("*.yaml"))
+    return [yaml.load(file.read_text(), yaml.CSafeLoader) for file in files]
 
 
 class ApiError(Exception):
@@ -51,16 +61,29 @@ class Cluster:
         self._local = threading.local()
 
     def __enter__(self):
-        with contextlib.ExitStack() as on_failure:
-            on_failure.callback(self.__exit__)
+        self.start()
+        return self
 
-            # One at a time, so that two cannot pick the same free port.
-            with open(Path(tempfile.gettempdir()) / "evenkeel-cluster.lock", "w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                subprocess.run([ROOT / "hack/cluster", "up", self.directory], check=True)
+    def start(self):
+        environment = {"EVENKEEL_CONTROLLER_FLAGS": CONTROLLER_FLAGS, **os.environ}
+        environment["EVENKEEL_PORTS"] = " ".join(str(free_port()) for _ in range(3))
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self.stop)
+            command = [ROOT / "hack/cluster", "up", self.directory]
+            subprocess.run(command, env=environment, check=True)
             self.read_kubeconfig()
             self.install_crds()
             on_failure.pop_all()
+
+    def start_or_join(self):
+        """For a control plane that several processes use. The first one to ask starts it."""
+        self.directory.mkdir(exist_ok=True)
+        with open(self.directory / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if (self.directory / "etcd.pid").exists():
+                self.read_kubeconfig()
+            else:
+                self.start()
         return self
 
     def read_kubeconfig(self):
@@ -70,6 +93,9 @@ class Cluster:
         self.tls = ssl.create_default_context(cafile=self.ca)
 
     def __exit__(self, *exception):
+        self.stop()
+
+    def stop(self):
         subprocess.run([ROOT / "hack/cluster", "down", self.directory], check=True)
 
     def restart(self):
@@ -80,8 +106,21 @@ class Cluster:
         return int(self.request("GET", "/version")["minor"]) >= minor
 
     def install_crds(self):
-        self.kubectl("apply", "--server-side", "-f", ROOT / "crds")
-        eventually(lambda: self.kubectl("get", "stacks,stacksets", check=False).returncode == 0)
+        for definition in shipped_crds():
+            Scope(self, None).apply(definition)
+        for kind in ("Stack", "StackSet"):
+            eventually(lambda kind=kind: self.serves(kind))
+
+    def serves(self, kind):
+        """Whether clients can both discover and list the kind."""
+        try:
+            version = api_version_of(kind)
+            groups = [group["name"] for group in self.request("GET", "/apis")["groups"]]
+            resources = self.request("GET", f"/apis/{version}")["resources"]
+            self.request("GET", self.path(kind))
+        except ApiError:
+            return False
+        return version.split("/")[0] in groups and any(r["kind"] == kind for r in resources)
 
     def kubectl(self, *arguments, stdin=None, check=True):
         command = [*self.prefix, "kubectl", "--kubeconfig", self.kubeconfig]
@@ -164,6 +203,9 @@ class Scope:
 
     def annotate(self, kind, name, key, value):
         return self.patch(kind, name, {"metadata": {"annotations": {key: value}}})
+
+    def delete_all(self, kind, **query):
+        return self.cluster.request("DELETE", self.path(kind), **query)
 
     def delete(self, kind, name, api_version=None, propagation="Background"):
         path = self.path(kind, name, api_version)

@@ -16,7 +16,7 @@ def run(*command, **options):
 
 def as_bytes(content):
     if isinstance(content, dict):
-        content = yaml.safe_dump(content)
+        content = yaml.dump(content, Dumper=yaml.CSafeDumper)
     return content.encode() if isinstance(content, str) else content
 
 
