@@ -72,12 +72,12 @@ def test_the_home_directory_is_the_last_resort(cluster, ns, idle_operator, tmp_p
     assert_it_works(ns)
 
 
-def test_in_cluster(own_cluster, ns, idle_operator, tmp_path):
+def test_in_cluster(isolated, cluster, ns, idle_operator, tmp_path):
     mounted = tmp_path / "run/secrets/kubernetes.io/serviceaccount"
     mounted.mkdir(parents=True)
-    (mounted / "token").write_text(own_cluster.token)
-    (mounted / "ca.crt").write_text(own_cluster.ca.read_text())
-    address = {"HOST": "127.0.0.1", "PORT": str(own_cluster.port)}
+    (mounted / "token").write_text(cluster.token)
+    (mounted / "ca.crt").write_text(cluster.ca.read_text())
+    address = {"HOST": "127.0.0.1", "PORT": str(cluster.port)}
 
     script = 'mount --bind "$0" /var/run && exec "$@"'
     idle_operator.wrapper = ["unshare", "--mount", "sh", "-c", script, tmp_path / "run"]
@@ -130,6 +130,7 @@ def test_an_exec_plugin_may_give_a_certificate(ns, connect, certificate, tmp_pat
     assert_it_works(ns)
 
 
+@pytest.mark.timings(credentialFiles="2s")
 def test_a_replaced_token_file_is_picked_up(cluster, ns, connect, proxy, tmp_path):
     ns.create(account("operator"))
     ns.create(binding(f"{ns.name}-op", "cluster-admin", "operator", ns.name, cluster_wide=True))

@@ -10,6 +10,8 @@ from harness.operator import Operator
 from harness.proxy import write_kubeconfig
 from harness.stack import Stack
 
+SHORT_LEASE = pytest.mark.timings(leaseDuration="8s")
+
 
 @pytest.fixture
 def system(cluster):
@@ -29,7 +31,7 @@ def leader(system, idle_operator, cluster, proxy, tmp_path):
 
 @pytest.fixture
 def standby(leader, cluster, tmp_path):
-    operator = Operator(cluster.kubeconfig, tmp_path / "standby.log")
+    operator = Operator(cluster.kubeconfig, tmp_path / "standby.log", leader.timings)
     operator.start_listening("--leader-elect")
     eventually(lambda: "standing by" in operator.log())
     yield operator
@@ -62,6 +64,7 @@ def test_a_standby_is_ready_does_nothing_and_takes_over_at_sigterm(
     assert lease(system)["leaseTransitions"] == 1
 
 
+@SHORT_LEASE
 def test_a_leader_that_cannot_renew_stops_before_its_lease_ends(system, proxy, leader, standby):
     holder = lease(system)["holderIdentity"]
     proxy.inject("^PATCH .*/leases/", 500, times=1000)
@@ -73,6 +76,7 @@ def test_a_leader_that_cannot_renew_stops_before_its_lease_ends(system, proxy, l
     assert leader.time_of("stopping") < standby.time_of("started")
 
 
+@SHORT_LEASE
 def test_a_leader_that_was_frozen_writes_nothing_when_it_wakes(ns, proxy, leader, standby):
     Stack(ns).install(config_map("a"))
     leader.process.send_signal(signal.SIGSTOP)

@@ -12,10 +12,12 @@ from harness.objects import config_map
 from harness.servers import PASSWORD
 from harness.stack import Stack, from_source
 
+SHORT_ACK_WAIT = pytest.mark.timings(natsAckWait="5s")
+
 
 @pytest.fixture
 def nats(tmp_path, idle_operator):
-    server = Nats(tmp_path)
+    server = Nats(tmp_path, timings=idle_operator.timings)
     idle_operator.start("--nats-url", server.url)
     yield server
     server.close()
@@ -67,6 +69,7 @@ def test_jobs_and_results_may_be_larger_than_a_message_and_failures_come_back(ns
     stack.because("InvalidPayload", "on purpose")
 
 
+@SHORT_ACK_WAIT
 def test_a_worker_that_is_killed_in_a_job_loses_nothing(ns, site, nats):
     doomed = nats.add_worker()
     stack, held = start(ns, site, "a")
@@ -79,6 +82,7 @@ def test_a_worker_that_is_killed_in_a_job_loses_nothing(ns, site, nats):
     assert stack.events("SourceFailed") == []
 
 
+@SHORT_ACK_WAIT
 @pytest.mark.parametrize("storage", ["kept", "lost"])
 def test_a_restart_of_nats_loses_nothing(ns, site, nats, storage):
     nats.add_worker()
@@ -96,6 +100,7 @@ def test_a_restart_of_nats_loses_nothing(ns, site, nats, storage):
     queued.ready(timeout=120)
 
 
+@SHORT_ACK_WAIT
 def test_with_no_server_or_no_worker_the_stack_says_so(ns, site, nats):
     site.files["/a"] = config_map("a")
     nats.stop()

@@ -26,7 +26,7 @@ from harness.objects import (
     manifest,
     widget,
 )
-from harness.operator import SANITIZERS
+from harness.operator import SANITIZERS, timings_environment
 from harness.stack import Stack, action, await_right, from_source
 
 ESCAPE = "\x1b"
@@ -61,7 +61,7 @@ class Plugin:
         return said
 
     def apply(self, *objects, options=(), code=0):
-        text = yaml.safe_dump_all(objects)
+        text = yaml.dump_all(objects, Dumper=yaml.CSafeDumper)
         return self(
             "apply",
             "app",
@@ -366,10 +366,11 @@ def test_a_mistake_gives_one_line(ns, idle_operator, plugin, tmp_path, arguments
     assert words in said and said.count("\n") == 1 and not source_secrets(ns)
 
 
-def test_an_operator_that_is_not_running_or_not_installed(own_cluster, ns, plugin):
+def test_an_operator_that_is_not_running_or_not_installed(cluster, removable_crds, ns, plugin):
+    plugin.environment |= timings_environment({"operatorSilence": "3s"})
     assert "the operator does not answer" in plugin.apply(config_map("a"), code=1)
 
-    own_cluster.kubectl("delete", "-f", ROOT / "crds")
+    cluster.kubectl("delete", "-f", ROOT / "crds")
     eventually(lambda: "evenkeel is not installed" in plugin("wait", "app", code=1))
 
 
@@ -406,6 +407,7 @@ def test_published_folders_apply_as_they_stand(own_cluster, corpus, ns, operator
     )
 
 
+@pytest.mark.long
 def test_a_dist_archive_installs_programs_that_work_outside_the_checkout(
     cluster, ns, idle_operator, tmp_path
 ):

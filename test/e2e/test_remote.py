@@ -8,7 +8,7 @@ from harness.objects import config_map, deployment, manifest, placed, service
 from harness.proxy import FaultProxy, Relay
 from harness.stack import Stack, action, condition
 
-pytestmark = pytest.mark.xdist_group("fleet")
+pytestmark = pytest.mark.timings(watchBackoff="1s")
 
 REMOTE = {"kubeconfig": {"secretRef": {"name": "target"}}}
 
@@ -119,6 +119,8 @@ def test_a_kubeconfig_that_names_a_command_or_a_file_is_refused(
     assert there.get("ConfigMap", "a")
 
 
+@pytest.mark.long
+@pytest.mark.timings(connectionProbe="6s", remoteProbeTimeout="5s", connectionCut="13s")
 @pytest.mark.parametrize("fault", ["down", "silent"])
 def test_an_outage_fails_no_update_holds_no_worker_and_is_caught_up(
     ns, there, link, operator, stack, fault

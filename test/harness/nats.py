@@ -12,17 +12,18 @@ from harness.servers import Daemon, url_safe
 
 
 class Nats(Daemon):
-    def __init__(self, folder, *arguments):
+    def __init__(self, folder, *arguments, timings=()):
         port = free_port()
         self.folder = folder
         self.store = folder / "jetstream"
         self.url = f"nats://127.0.0.1:{port}"
         self.workers = []
+        self.timings = timings
         command = ["nats-server", "-js", "-sd", folder, "-a", "127.0.0.1", "-p", str(port)]
         super().__init__(folder, port, *command, *arguments)
 
     def add_worker(self, *arguments):
-        worker = Operator(None, self.folder / f"worker-{len(self.workers)}.log")
+        worker = Operator(None, self.folder / f"worker-{len(self.workers)}.log", self.timings)
         worker.program = BUILD / "evenkeel-render"
         worker.start(
             *(arguments or ["--nats-url", self.url]), environment={"TMPDIR": str(self.folder)}
