@@ -1,5 +1,6 @@
 """The operator is killed at each of its writes in turn, and the end has to be that of a run in
-which it was not. `--every-crash` tries every write, and otherwise `--seed` picks a few."""
+which it was not. `--every-crash` tries every write. Otherwise `--seed` draws a sample from all
+of them."""
 
 import base64
 import gzip
@@ -80,14 +81,17 @@ class Trap:
         self.operator, self.fatal_write, self.done = operator, fatal_write, done
         self.writes = []
         self.sprung = threading.Event()
+        self._lock = threading.Lock()
 
     def __call__(self, line):
         if not WRITE.match(line):
             return None
-        self.writes.append(line)
-        if len(self.writes) < self.fatal_write:
+        with self._lock:
+            self.writes.append(line)
+            writes_left = self.fatal_write - len(self.writes)
+        if writes_left > 0:
             return None
-        if len(self.writes) > self.fatal_write:
+        if writes_left < 0:
             return Fault(line, lose_request=True, before=self.sprung.wait)
         if self.done:
             return Fault(line, lose_answer=True, after=self.kill)
@@ -96,6 +100,14 @@ class Trap:
     def kill(self):
         self.operator.kill()
         self.sprung.set()
+
+    def disarm(self):
+        """Returns False if it is too late, because the fatal write has arrived."""
+        with self._lock:
+            if len(self.writes) >= self.fatal_write:
+                return False
+            self.fatal_write = float("inf")
+            return True
 
 
 def live_objects(ns):
@@ -146,6 +158,7 @@ class Trial:
         self.stack = Stack(new_namespace(cluster, f"c-{secrets.token_hex(4)}"))
         self.proxy = FaultProxy(cluster)
         self.pods = Pods(self.stack.scope)
+        self.refreshes = 0
 
     def __enter__(self):
         ns = self.stack.scope
@@ -190,20 +203,38 @@ class Trial:
             assert not going and len(marked) == len(state["inventory"]), state
             self.stack.refresh()
             self.stack.refresh()
+            self.refreshes += 2
             return state == self.state() and state
 
         return eventually(at_rest)
+
+    def writes_of_the_change(self):
+        """Leaves out the write of the status that answers each of the test's own refreshes."""
+        return len(self.trap.writes) - self.refreshes
+
+    def await_last_writes(self):
+        """Some writes change nothing that state() shows. They come before the next pass ends."""
+
+        def is_handled():
+            return self.stack.status.get("lastHandledRefresh") == "last"
+
+        if self.reason and not self.trap.sprung.is_set():
+            self.stack.annotate("refresh", "last")
+            eventually(lambda: self.trap.sprung.is_set() or is_handled())
 
     def crash_and_recover(self, expected):
         """False if the change needed fewer writes than it takes to spring the trap."""
 
         def is_over():
-            assert self.state() == expected, self.trap.writes[self.trap.fatal_write - 1 :][:1]
+            fatal = self.trap.writes[self.trap.fatal_write - 1 :][:1]
+            found = self.stack.get()  # one request, where the whole state takes seven
+            assert (found and condition(found["status"])["reason"]) == self.reason, (fatal, found)
+            assert self.state() == expected, fatal
             return True
 
         eventually(lambda: self.trap.sprung.is_set() or is_over())
-        if len(self.trap.writes) < self.trap.fatal_write:
-            self.proxy.choose_fault = lambda line: None
+        self.await_last_writes()
+        if self.trap.disarm():
             return False
         self.trap.sprung.wait()
         self.proxy.choose_fault = lambda line: None
@@ -211,6 +242,26 @@ class Trial:
         return eventually(is_over)
 
 
+def crash_points(writes):
+    """Each is the number of a write, and whether the server receives that write."""
+    return list(itertools.product(range(1, writes + 1), (False, True)))
+
+
+def draw(points, seed):
+    """Divides the points into SAMPLE stretches, from the first write to the last, and shuffles
+    each. The first point of a stretch is tried, and the others are its replacements."""
+    chance = random.Random(seed)
+    bounds = [len(points) * index // SAMPLE for index in range(SAMPLE + 1)]
+    return [chance.sample(points[a:b], b - a) for a, b in itertools.pairwise(bounds)]
+
+
+def test_the_sample_is_drawn_from_every_point():
+    points = crash_points(25)
+    drawn = {stretch[0] for seed in range(500) for stretch in draw(points, seed)}
+    assert drawn == set(points)
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_crash_at_any_write_changes_nothing(
     request, cluster, idle_operator, record_property, change
@@ -218,18 +269,19 @@ def test_a_crash_at_any_write_changes_nothing(
     with Trial(cluster, idle_operator, change) as trial:
         trial.start(fatal_write=float("inf"))
         expected = trial.undisturbed_end()
-        writes = len(trial.trap.writes)
+        points = crash_points(trial.writes_of_the_change())
 
-    points = list(itertools.product(range(1, writes + 1), (False, True)))
-    if not request.config.getoption("every_crash"):
-        points = random.Random(f"{request.config.getoption('seed')} {change}").sample(
-            points[: len(points) * 2 // 3], SAMPLE
-        )
-
-    crashes = 0
-    for fatal_write, done in points:
+    def crashes_at(point):
+        """The number of writes varies a little between runs, so the last may not be reached."""
         with Trial(cluster, idle_operator, change) as trial:
-            trial.start(fatal_write, done)
-            crashes += trial.crash_and_recover(expected)
-    assert crashes >= len(points) // 2
+            trial.start(*point)
+            return trial.crash_and_recover(expected)
+
+    if request.config.getoption("every_crash"):
+        crashes = sum(map(crashes_at, points))
+        assert crashes >= len(points) // 2
+    else:
+        stretches = draw(points, f"{request.config.getoption('seed')} {change}")
+        crashes = sum(any(map(crashes_at, stretch)) for stretch in stretches)
+        assert crashes == SAMPLE
     record_property("crashes survived", crashes)
