@@ -35,17 +35,37 @@ static struct error *at_current_line(const struct reader *reader, struct error *
     return error_wrap(error, "line %zu", current_line(reader));
 }
 
+/* libyaml's words for some mistakes do not say what to change. kubectl accepts a few of these,
+ * such as "it\'s" and [a:], and libyaml has no option for that. */
+static const char *explain_problem(const yaml_parser_t *parser)
+{
+    if (parser->error == YAML_READER_ERROR && text_contains(parser->problem, "UTF-8"))
+        return "found a byte that is not UTF-8 (save the file as UTF-8, comments included)";
+    if (parser->error != YAML_SCANNER_ERROR)
+        return NULL;
+    if (*parser->buffer.pointer == '\t')
+        return "found a tab, where YAML indents with spaces";
+    if (text_equal(parser->problem, "found unknown escape character"))
+        return "a backslash in double quotes starts no escape that YAML knows (write ' without "
+               "a backslash, and a backslash as \\\\)";
+    if (text_equal(parser->problem, "found unexpected ':'"))
+        return "a colon ends a value inside [ ] or { } (put the value in quotes, or a space after "
+               "the colon)";
+    return NULL;
+}
+
 static struct error *syntax_error(const struct reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
     size_t line = reader->options.first_line + parser->problem_mark.line;
+    const char *explanation = explain_problem(parser);
 
     /* Mistakes of encoding are found ahead of the parser, and come with an offset only. */
     if (parser->error == YAML_READER_ERROR)
         for (size_t i = 0; i < parser->problem_offset; i++)
             line += reader->text[i] == '\n';
-    if (parser->error == YAML_SCANNER_ERROR && *parser->buffer.pointer == '\t')
-        return error_new("line %zu: found a tab, where YAML indents with spaces", line);
+    if (explanation)
+        return error_new("line %zu: %s", line, explanation);
     if (parser->context)
         return error_new("line %zu: %s %s from line %zu", line, parser->problem, parser->context,
                          reader->options.first_line + parser->context_mark.line);
