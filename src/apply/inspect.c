@@ -3,6 +3,7 @@
 #include "evenkeel/apply/steps.h"
 
 #include "evenkeel/base/text.h"
+#include "evenkeel/kube/api_error.h"
 #include "evenkeel/kube/selector.h"
 #include "evenkeel/payload/marks.h"
 
@@ -27,7 +28,8 @@ static bool is_stuck(const cJSON *pod, const cJSON *set)
 static void stuck_pod_deleted(struct operation *operation, struct error **error, cJSON **answer)
 {
     (void)answer;
-    if (*error)
+    /* A Pod that has changed or gone meanwhile is judged again at the next inspection. */
+    if (*error && !api_is_conflict(*error) && !api_is_not_found(*error))
         text_replace(&operation->outcome.trouble,
                      text_format("a Pod of the failed revision is stuck: %s", (*error)->message));
 }
@@ -38,12 +40,26 @@ static void delete_pod(struct operation *operation, const cJSON *pod)
     char *path =
         resource_path(&resource_pods, operation->namespace, json_string(pod, "metadata.name"));
     OWNED(cJSON_Delete) cJSON *options = cJSON_CreateObject();
+    cJSON *preconditions = json_ensure_object(options, "preconditions");
     struct request *request = request_new("DELETE", path, DETAIL_METADATA);
 
-    json_set_string(json_ensure_object(options, "preconditions"), "uid",
-                    json_string(pod, "metadata.uid"));
+    json_set_string(preconditions, "uid", json_string(pod, "metadata.uid"));
+    json_set_string(preconditions, "resourceVersion", json_string(pod, "metadata.resourceVersion"));
     request_set_body(request, MEDIA_JSON, options);
     operation_ask(operation, request, stuck_pod_deleted);
+}
+
+static void delete_unless_protected(struct operation *operation, const cJSON *pod)
+{
+    OWNED(shared_release) struct observation *seen = observation_new(&resource_pods, pod);
+
+    if (seen->held || seen->prune == PRUNE_FORBIDDEN)
+        text_replace(&operation->outcome.trouble,
+                     text_format("Pod/%s of the failed revision is stuck, and its annotations keep "
+                                 "it from being deleted",
+                                 json_string(pod, "metadata.name")));
+    else
+        delete_pod(operation, pod);
 }
 
 static void got_pods(struct operation *operation, struct error **error, cJSON **answer)
@@ -58,7 +74,7 @@ static void got_pods(struct operation *operation, struct error **error, cJSON **
         if (!operation->outcome.trouble)
             operation->outcome.trouble = text_copy(pod_trouble(pod));
         if (unstick && !operation->request && is_stuck(pod, operation->live))
-            delete_pod(operation, pod);
+            delete_unless_protected(operation, pod);
     }
 }
 
