@@ -70,6 +70,7 @@ static void ask_to_apply(struct operation *operation, bool dry_run, continuation
     if (dry_run)
         request_add_query(request, "dryRun", "All");
     operation_ask(operation, request, next);
+    operation->keeps_warnings = true;
 }
 
 void apply_send(struct operation *operation)

@@ -75,3 +75,11 @@ void explain_error(struct error *error, const struct kind_rules *rules)
         }
     }
 }
+
+const char *explain_warning(const char *warning, const struct kind_rules *rules)
+{
+    if (kind_is(rules, KIND_SECRET))
+        return "the server sent a warning (its words are withheld, as they may quote the Secret; "
+               "kubectl apply --dry-run=server shows them)";
+    return warning;
+}

@@ -111,7 +111,10 @@ static void go_on(struct operation *operation)
     OWNED(cJSON_Delete) cJSON *answer = NULL;
     OWNED(error_free) struct error *error = request_result(request, &answer);
 
-    operation->as_operator = false;
+    if (operation->keeps_warnings)
+        LIST_FOREACH (char, warning, &request->warnings)
+            outcome_warn(&operation->outcome, explain_warning(warning, operation->rules));
+    operation->as_operator = operation->keeps_warnings = false;
     operation->next(operation, &error, &answer);
 }
 

@@ -42,9 +42,10 @@ struct operation {
     char *namespace;
     char *path;
     cJSON *live;
-    struct error *first_error;
+    struct error *first_error; /* of the apply, while a remedy is tried */
     struct request *request;
     bool as_operator;
+    bool keeps_warnings; /* of that request */
     continuation next;
 };
 

@@ -30,4 +30,7 @@ struct outcome {
     struct list warnings;     /* texts about the manifest, fit to show */
 };
 
+/* Adds a warning, unless the outcome has it already or has many. */
+void outcome_warn(struct outcome *outcome, const char *text);
+
 void outcome_done(struct outcome *outcome);

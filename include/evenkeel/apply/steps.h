@@ -40,3 +40,4 @@ bool remedy_start(struct operation *operation, const struct error *error);
 
 /* Rewords an error so that it can be shown. */
 void explain_error(struct error *error, const struct kind_rules *rules);
+const char *explain_warning(const char *warning, const struct kind_rules *rules);
