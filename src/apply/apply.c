@@ -56,26 +56,9 @@ static void applied(struct operation *operation, struct error **error, cJSON **a
     operation->outcome.changed = operation->outcome.seen && has_changed(operation, *answer);
 }
 
-static void ask_to_apply(struct operation *operation, bool dry_run, continuation next)
-{
-    cJSON *metadata = json_member(operation->manifest, "metadata");
-
-    json_set_string(metadata, "resourceVersion",
-                    operation->seen ? operation_condition(operation) : VERSION_OF_NO_OBJECT);
-    if (operation->seen)
-        json_set_string(metadata, "uid", operation->seen->uid);
-
-    enum detail detail = operation->live ? DETAIL_FULL : operation_detail(operation);
-    struct request *request = request_new_apply(operation->path, operation->manifest, detail);
-    if (dry_run)
-        request_add_query(request, "dryRun", "All");
-    operation_ask(operation, request, next);
-    operation->keeps_warnings = true;
-}
-
 void apply_send(struct operation *operation)
 {
-    ask_to_apply(operation, operation->verb == VERB_DRY_RUN, applied);
+    ask_to_apply(operation, operation->manifest, operation->verb == VERB_DRY_RUN, applied);
 }
 
 static bool has_empty_collection(const cJSON *value)
@@ -110,7 +93,7 @@ static void rehearsed(struct operation *operation, struct error **error, cJSON *
 static void send_or_rehearse(struct operation *operation)
 {
     if (needs_rehearsal(operation))
-        ask_to_apply(operation, true, rehearsed);
+        ask_to_apply(operation, operation->manifest, true, rehearsed);
     else
         apply_send(operation);
 }

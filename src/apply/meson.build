@@ -1,5 +1,6 @@
 sources = files(
   'apply.c',
+  'correct.c',
   'explain.c',
   'inspect.c',
   'operation.c',
@@ -7,5 +8,6 @@ sources = files(
   'ownership.c',
   'probe.c',
   'remedy.c',
+  'send.c',
   'yield.c',
 )

@@ -43,6 +43,12 @@ struct operation {
     char *path;
     cJSON *live;
     struct error *first_error; /* of the apply, while a remedy is tried */
+    struct {
+        cJSON *manifest; /* `manifest` or `previous` */
+        bool dry_run;
+        bool validated; /* as a creation, with its duplicate entries */
+        continuation next;
+    } apply; /* the latest, which is sent again if its manifest can be corrected */
     struct request *request;
     bool as_operator;
     bool keeps_warnings; /* of that request */

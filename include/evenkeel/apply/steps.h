@@ -24,13 +24,23 @@ bool operation_take_live(struct operation *operation, struct error **error, cJSO
 const char *operation_condition(const struct operation *operation);
 
 void apply_start(struct operation *operation);
-void apply_send(struct operation *operation);
 void inspect_start(struct operation *operation);
 void look_up_start(struct operation *operation);
 void mark_start(struct operation *operation);
 void release_start(struct operation *operation);
 void delete_start(struct operation *operation);
 void delete_with_start(struct operation *operation);
+
+/* The last step of an apply or a dry run. */
+void apply_send(struct operation *operation);
+
+/* Applies `manifest`, which the operation owns, on condition that the object is as it was seen. If
+ * the server refuses what plain kubectl apply accepts, it is corrected and sent again. */
+void ask_to_apply(struct operation *operation, cJSON *manifest, bool dry_run, continuation next);
+
+/* Creates the object by a POST, which never overwrites. */
+void ask_to_create(struct operation *operation, const cJSON *manifest, bool dry_run,
+                   continuation next);
 
 /* Puts what our patches have set under our apply entry, at the manifest's API version. */
 void ask_to_absorb(struct operation *operation, enum detail detail, continuation next);
