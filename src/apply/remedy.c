@@ -1,4 +1,5 @@
-/* Ways past an apply that fails because of the live object, and not because of the manifest. */
+/* Ways past an apply that fails because of the live object, and not because of the manifest: to
+ * overrule others' fields, or to find that a field is immutable, so that it may be replaced. */
 #include "evenkeel/apply/steps.h"
 
 #include "evenkeel/base/text.h"
@@ -10,8 +11,10 @@
 /* The remedy did not help, and its own failure would only confuse. */
 static void give_up(struct operation *operation, struct error **error)
 {
-    bool passing = api_is_conflict(*error) || api_is_unreachable(*error);
+    bool passing = api_is_conflict(*error) || api_is_transient(*error);
 
+    if (api_is_immutable(operation->first_error) && api_is_invalid(*error))
+        operation->first_error->kind = ERROR_REFUSED; /* it is invalid as a creation too */
     operation->outcome.error = passing ? TAKE(*error) : error_copy(operation->first_error);
 }
 
@@ -89,45 +92,116 @@ static cJSON *overruling_patch(const struct operation *operation, const struct e
     return patch->child ? TAKE(patch) : NULL;
 }
 
-/* Validation comes first, so "already exists" means that nothing else is wrong. A Service trips
- * over the ports and the address that it holds itself. */
-static bool could_be_created(const struct error *error)
+/* A webhook or a policy may deny an update in order to protect the object. A stored status is no
+ * part of the manifest. Neither is a reason to delete anything. */
+static bool may_mean_immutable(const struct error *error)
 {
-    return !error || api_is_conflict(error) || text_contains(error->message, "already allocated");
+    const cJSON *cause = NULL;
+
+    cJSON_ArrayForEach (cause, json_get(error->status, "details.causes"))
+        if (text_starts_with(json_string(cause, "field"), "status"))
+            return false;
+    return api_is_invalid(error) && !api_is_denial(error);
 }
 
-static void overrule_if_valid(struct operation *operation, struct error **error, cJSON **answer)
+static void conclude_immutable(struct operation *operation)
 {
-    OWNED(cJSON_Delete) cJSON *patch = overruling_patch(operation, operation->first_error);
+    operation->outcome.error = error_copy(operation->first_error);
+    operation->outcome.error->kind = ERROR_IMMUTABLE;
+    operation->outcome.replaceable = operation->may_replace;
+}
 
+/* If the manifest is a valid update once others' fields are out of the way, those are at fault. */
+static void tried_replacement(struct operation *operation, struct error **error, cJSON **answer)
+{
     (void)answer;
-    /* Being forbidden to create a second one, as by a quota, says nothing against the manifest. */
-    if (could_be_created(*error) || api_is_forbidden(*error))
-        operation_ask_to_patch(operation, patch, DETAIL_METADATA, rewrite_entries);
+    if (*error && may_mean_immutable(*error))
+        conclude_immutable(operation);
     else
         give_up(operation, error);
 }
 
-static void replace_if_valid(struct operation *operation, struct error **error, cJSON **answer)
+static void overruled(struct operation *operation, struct error **error, cJSON **answer)
 {
-    (void)answer;
-    operation->outcome.replaceable = could_be_created(*error);
-    operation->outcome.error =
-        operation->outcome.replaceable ? error_copy(operation->first_error) : TAKE(*error);
+    if (api_is_invalid(*error) && may_mean_immutable(operation->first_error))
+        ask_to_try_replacement(operation, operation->manifest, tried_replacement);
+    else
+        rewrite_entries(operation, error, answer);
 }
 
 /* Nothing is deleted or overruled for the sake of a manifest that is invalid on its own. */
-static void try_on_its_own(struct operation *operation, continuation next)
+static void judge_creation(struct operation *operation, struct error **error, cJSON **answer)
 {
-    OWNED(free) char *path = resource_path(operation->resource, operation->namespace, NULL);
-    struct request *request = request_new("POST", path, DETAIL_METADATA);
-    cJSON *metadata = json_member(operation->manifest, "metadata");
+    bool said_immutable = api_is_immutable(operation->first_error);
+    OWNED(cJSON_Delete)
+    cJSON *patch = said_immutable ? NULL : overruling_patch(operation, operation->first_error);
+    /* Validation comes first, so "already exists" means that nothing else is wrong. */
+    bool is_valid = !*error || api_is_conflict(*error);
 
-    json_remove(metadata, "uid");
-    json_remove(metadata, "resourceVersion");
-    request_add_query(request, "dryRun", "All");
-    request_set_body(request, MEDIA_JSON, operation->manifest);
-    operation_ask(operation, request, next);
+    (void)answer;
+    if (api_is_immutable(*error))
+        (*error)->kind = ERROR_REFUSED;
+
+    /* Being forbidden to create a second one, as by a quota, says nothing against the manifest. */
+    if (patch && (is_valid || api_is_forbidden(*error)))
+        operation_ask_to_patch(operation, patch, DETAIL_METADATA,
+                               is_valid ? overruled : rewrite_entries);
+    else if (is_valid && said_immutable)
+        conclude_immutable(operation);
+    else if (is_valid && may_mean_immutable(operation->first_error))
+        ask_to_try_replacement(operation, operation->manifest, tried_replacement);
+    else if (!is_valid && operation->may_replace && (said_immutable || api_is_invalid(*error)))
+        operation->outcome.error = TAKE(*error); /* this is what keeps it from being replaced */
+    else if (is_valid)
+        operation->outcome.error = error_copy(operation->first_error);
+    else
+        give_up(operation, error);
+}
+
+static bool holds_port(const cJSON *service, int64_t number)
+{
+    const cJSON *port = NULL;
+
+    cJSON_ArrayForEach (port, json_get(service, "spec.ports"))
+        if (json_integer(port, "nodePort", 0) == number)
+            return true;
+    return json_integer(service, "spec.healthCheckNodePort", 0) == number;
+}
+
+/* A second Service cannot have the ports and addresses that the live one holds, though its
+ * replacement can. Those that another Service holds must still make the creation fail. */
+static void try_without_own_allocations(struct operation *operation, struct error **error,
+                                        cJSON **answer)
+{
+    OWNED(cJSON_Delete) cJSON *service = cJSON_Duplicate(operation->manifest, true);
+    cJSON *spec = json_member(service, "spec");
+    cJSON *port = NULL;
+
+    if (!operation_take_live(operation, error, answer))
+        return;
+    cJSON_ArrayForEach (port, json_member(spec, "ports"))
+        if (holds_port(operation->live, json_integer(port, "nodePort", -1)))
+            json_remove(port, "nodePort");
+    if (holds_port(operation->live, json_integer(spec, "healthCheckNodePort", -1)))
+        json_remove(spec, "healthCheckNodePort");
+
+    const char *address =
+        text_or(json_string(spec, "clusterIP"),
+                cJSON_GetStringValue(cJSON_GetArrayItem(json_member(spec, "clusterIPs"), 0)));
+    if (text_equal(address, json_string(operation->live, "spec.clusterIP"))) {
+        json_remove(spec, "clusterIP");
+        json_remove(spec, "clusterIPs");
+    }
+    ask_to_create(operation, service, true, judge_creation);
+}
+
+static void tried_creation(struct operation *operation, struct error **error, cJSON **answer)
+{
+    if (api_is_invalid(*error) && text_contains((*error)->message, "already allocated"))
+        operation_ask(operation, request_new("GET", operation->path, DETAIL_FULL),
+                      try_without_own_allocations);
+    else
+        judge_creation(operation, error, answer);
 }
 
 bool remedy_start(struct operation *operation, const struct error *error)
@@ -135,11 +209,8 @@ bool remedy_start(struct operation *operation, const struct error *error)
     OWNED(cJSON_Delete)
     cJSON *patch = api_is_invalid(error) ? overruling_patch(operation, error) : NULL;
 
-    if (api_is_immutable(error)) {
-        if (operation->may_replace)
-            try_on_its_own(operation, replace_if_valid);
-    } else if (patch) {
-        try_on_its_own(operation, overrule_if_valid);
+    if (patch || api_is_immutable(error) || may_mean_immutable(error)) {
+        ask_to_create(operation, operation->manifest, true, tried_creation);
     } else if (text_contains(error->message, "convert CR to an invalid group/version")) {
         /* Our entry names a version that its CRD no longer has. */
         operation_ask(operation, request_new("GET", operation->path, DETAIL_METADATA),

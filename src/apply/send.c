@@ -101,3 +101,21 @@ void ask_to_create(struct operation *operation, const cJSON *manifest, bool dry_
     request_set_body(request, MEDIA_JSON, object);
     operation_ask(operation, request, next);
 }
+
+/* A JSON patch, since a PUT would need the right to update as well. */
+void ask_to_try_replacement(struct operation *operation, const cJSON *manifest, continuation next)
+{
+    OWNED(cJSON_Delete) cJSON *patch = cJSON_CreateArray();
+    cJSON *object = cJSON_Duplicate(manifest, true);
+    cJSON *step = json_append_object(patch);
+
+    make_conditional(operation, object);
+    json_set_string(step, "op", "replace");
+    json_set(step, "path", cJSON_CreateString(""));
+    json_set(step, "value", object);
+
+    struct request *request =
+        request_new_patch(operation->path, MEDIA_JSON_PATCH, patch, DETAIL_METADATA);
+    request_add_query(request, "dryRun", "All");
+    operation_ask(operation, request, next);
+}

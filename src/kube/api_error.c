@@ -55,6 +55,16 @@ static bool is_mistake_of_client(const struct error *error)
                                         "failed to convert new object", "unable to convert"));
 }
 
+/* Validation has no code for this, and each kind has its own words. These are the usual ones. */
+static bool speaks_of_immutability(const struct error *error)
+{
+    return api_is_invalid(error) && !api_is_denial(error) &&
+           text_contains_one_of(json_string(error->status, "message"),
+                                CHOICES(" immutable", "may not change", "cannot change",
+                                        "may not be changed", "updates to statefulset spec",
+                                        "field cannot be updated"));
+}
+
 static struct error *error_of_status(const cJSON *status, int code)
 {
     /* A webhook or a policy chooses its own code. Taken at face value, these four would pass for an
@@ -68,6 +78,8 @@ static struct error *error_of_status(const cJSON *status, int code)
     error->status = cJSON_Duplicate(status, true);
     if (error->kind == ERROR_SERVER && is_mistake_of_client(error))
         error->kind = ERROR_REFUSED;
+    if (speaks_of_immutability(error))
+        error->kind = ERROR_IMMUTABLE;
     return error;
 }
 
@@ -157,15 +169,15 @@ bool api_is_invalid(const struct error *error)
 bool api_is_refusal(const struct error *error)
 {
     return error_is(error, ERROR_REFUSED) || error_is(error, ERROR_FORBIDDEN) ||
-           error_is(error, ERROR_EXPIRED);
+           error_is(error, ERROR_EXPIRED) || error_is(error, ERROR_IMMUTABLE);
+}
+
+bool api_is_denial(const struct error *error)
+{
+    return error && is_denial(error->status);
 }
 
 bool api_is_immutable(const struct error *error)
 {
-    /* Validation has no code for this, and each kind has its own words. */
-    return api_is_invalid(error) &&
-           text_contains_one_of(words_of(error),
-                                CHOICES(" immutable", "may not change", "cannot change",
-                                        "may not be changed", "updates to statefulset spec",
-                                        "field cannot be updated"));
+    return error_is(error, ERROR_IMMUTABLE);
 }

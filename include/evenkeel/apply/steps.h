@@ -42,6 +42,9 @@ void ask_to_apply(struct operation *operation, cJSON *manifest, bool dry_run, co
 void ask_to_create(struct operation *operation, const cJSON *manifest, bool dry_run,
                    continuation next);
 
+/* A dry run of putting `manifest` in place of the whole object, with nothing merged. */
+void ask_to_try_replacement(struct operation *operation, const cJSON *manifest, continuation next);
+
 /* Puts what our patches have set under our apply entry, at the manifest's API version. */
 void ask_to_absorb(struct operation *operation, enum detail detail, continuation next);
 

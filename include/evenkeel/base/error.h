@@ -16,6 +16,7 @@ enum error_kind {
     ERROR_EXPIRED,         /* the resourceVersion is too old */
     ERROR_FORBIDDEN,       /* by RBAC, a quota or a policy */
     ERROR_REFUSED,         /* the request is wrong, and the same one will fail again */
+    ERROR_IMMUTABLE,       /* refused as a change to the object that exists, but not as a new one */
     ERROR_UNAUTHORIZED,    /* the credentials are not accepted */
     ERROR_THROTTLED,       /* the server is too busy to judge the request */
     ERROR_NO_ANSWER,       /* the request may or may not have been carried out */

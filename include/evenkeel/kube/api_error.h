@@ -50,4 +50,9 @@ bool api_is_refusal(const struct error *error);
 /* The object does not fit its schema: an unknown field, a wrong type, a duplicate key. */
 bool api_is_schema_mismatch(const struct error *error);
 
+/* An admission webhook or policy has refused the request, with whatever code it chose. */
+bool api_is_denial(const struct error *error);
+
+/* The change is to a field that cannot be changed. A bare answer is judged by its words. The error
+ * of an operation has been checked: the manifest is invalid as an update, and not as a creation. */
 bool api_is_immutable(const struct error *error);
