@@ -10,25 +10,6 @@
 
 #define REPLICAS "/spec/replicas"
 
-static char *content_of(const cJSON *object)
-{
-    OWNED(cJSON_Delete) cJSON *copy = cJSON_Duplicate(object, true);
-    cJSON *metadata = json_member(copy, "metadata");
-
-    json_remove(metadata, "managedFields");
-    json_remove(metadata, "resourceVersion");
-    json_canonicalize(copy);
-    return json_print(copy);
-}
-
-static bool differ_in_content(const cJSON *a, const cJSON *b)
-{
-    OWNED(free) char *content_of_a = content_of(a);
-    OWNED(free) char *content_of_b = content_of(b);
-
-    return !text_equal(content_of_a, content_of_b);
-}
-
 /* The apply was conditional, so any new version is our doing. But that may be no more than a change
  * of who holds a field, and a dry run makes no version. Where the live object is at hand, it tells.
  */
@@ -37,12 +18,7 @@ static bool has_changed(const struct operation *operation, const cJSON *answer)
     if (!operation->seen || operation->first_error)
         return true;
     if (operation->live)
-        return differ_in_content(operation->live, answer);
-
-    /* The server also makes a new version where only its encoding would differ: for a new claim,
-     * and for any object after an upgrade or a change of key. A real change renews our entry. */
-    if (operation->routine && operation->outcome.seen->applied == operation->seen->applied)
-        return false;
+        return contents_differ(operation->live, answer);
     return !text_equal(operation->outcome.seen->resource_version, operation_condition(operation));
 }
 
@@ -56,6 +32,9 @@ static void applied(struct operation *operation, struct error **error, cJSON **a
         (*error)->kind = ERROR_REFUSED; /* whatever its words, a creation changes no field */
     operation_conclude(operation, error, answer);
     operation->outcome.changed = operation->outcome.seen && has_changed(operation, *answer);
+    if (operation->outcome.changed && operation->compares && operation->live &&
+        !operation->first_error)
+        rehearsal_discount_admission(operation, answer);
 }
 
 void apply_send(struct operation *operation)
@@ -63,39 +42,17 @@ void apply_send(struct operation *operation)
     ask_to_apply(operation, operation->manifest, operation->verb == VERB_DRY_RUN, applied);
 }
 
-static bool has_empty_collection(const cJSON *value)
+/* An autoscaler's write makes the object suspect, and usually leaves nothing to repair. */
+static bool expects_no_change(const struct operation *operation)
 {
-    const cJSON *child = NULL;
-
-    cJSON_ArrayForEach (child, value)
-        if (has_empty_collection(child))
-            return true;
-    return !value->child && (cJSON_IsArray(value) || cJSON_IsObject(value));
-}
-
-/* Where the server fills defaults into an atomic field, or drops an empty list or map, every apply
- * renews the time in our entry. It discards the first kind of write unless that moves our entry
- * past another manager's, and Kubernetes 1.30 keeps the second. */
-static bool needs_rehearsal(const struct operation *operation)
-{
-    return operation->routine && operation->verb == VERB_APPLY &&
-           (operation->seen->applied_by_other || has_empty_collection(operation->manifest));
-}
-
-static void rehearsed(struct operation *operation, struct error **error, cJSON **answer)
-{
-    if (*error || differ_in_content(operation->live, *answer) ||
-        !cJSON_Compare(json_member(managed_fields_ours(operation->live), "fieldsV1"),
-                       json_member(managed_fields_ours(*answer), "fieldsV1"), true))
-        apply_send(operation);
-    else
-        operation_conclude(operation, error, &operation->live);
+    return operation->verb == VERB_APPLY && operation->seen &&
+           (operation->routine || (operation->repairs && operation->seen->scaled_by_other));
 }
 
 static void send_or_rehearse(struct operation *operation)
 {
-    if (needs_rehearsal(operation))
-        ask_to_apply(operation, operation->manifest, true, rehearsed);
+    if (expects_no_change(operation))
+        rehearsal_start(operation);
     else
         apply_send(operation);
 }
@@ -143,7 +100,7 @@ static void got_autoscalers(struct operation *operation, struct error **error, c
     send_or_rehearse(operation);
 }
 
-static void got_live(struct operation *operation, struct error **error, cJSON **answer)
+static void apply_to_live(struct operation *operation, struct error **error, cJSON **answer)
 {
     OWNED(list_free_all) struct list placeholders = {0};
 
@@ -165,7 +122,7 @@ static void got_live(struct operation *operation, struct error **error, cJSON **
     }
 }
 
-/* A field that a patch of ours has set would stay when a manifest drops it. */
+/* A field that a patch or a POST of ours has set would stay when a manifest drops it. */
 static bool needs_absorbing(const struct operation *operation)
 {
     return operation->verb == VERB_APPLY && operation->seen->patched_by_us;
@@ -174,7 +131,7 @@ static bool needs_absorbing(const struct operation *operation)
 static void absorb_our_patch(struct operation *operation, struct error **error, cJSON **answer)
 {
     if (operation_take_live(operation, error, answer))
-        ask_to_absorb(operation, DETAIL_FULL, got_live);
+        ask_to_absorb(operation, DETAIL_FULL, apply_to_live);
 }
 
 static bool may_have_to_yield(const struct operation *operation)
@@ -185,18 +142,32 @@ static bool may_have_to_yield(const struct operation *operation)
     return placeholders.count + operation->ignored.count > 0 || replicas_in_question(operation);
 }
 
+static bool needs_live(const struct operation *operation)
+{
+    return operation->compares || may_have_to_yield(operation) ||
+           (expects_no_change(operation) && rehearsal_needs_live(operation));
+}
+
+static void prepare(const struct operation *operation, cJSON *manifest)
+{
+    marks_set(manifest, operation->owner);
+    if (!operation->resource->namespaced)
+        json_remove(json_member(manifest, "metadata"), "namespace");
+}
+
 void apply_start(struct operation *operation)
 {
-    marks_set(operation->manifest, operation->owner);
-    if (!operation->resource->namespaced)
-        json_remove(json_member(operation->manifest, "metadata"), "namespace");
+    prepare(operation, operation->manifest);
+    if (operation->previous)
+        prepare(operation, operation->previous);
 
-    if (operation->seen && needs_absorbing(operation))
+    if (!operation->seen)
+        apply_send(operation);
+    else if (needs_absorbing(operation))
         operation_ask(operation, request_new("GET", operation->path, DETAIL_METADATA),
                       absorb_our_patch);
-    else if (operation->seen &&
-             (operation->compares || needs_rehearsal(operation) || may_have_to_yield(operation)))
-        operation_ask(operation, request_new("GET", operation->path, DETAIL_FULL), got_live);
+    else if (needs_live(operation))
+        operation_ask(operation, request_new("GET", operation->path, DETAIL_FULL), apply_to_live);
     else
-        apply_send(operation);
+        send_or_rehearse(operation);
 }

@@ -7,6 +7,7 @@ sources = files(
   'outcome.c',
   'ownership.c',
   'probe.c',
+  'rehearsal.c',
   'remedy.c',
   'send.c',
   'yield.c',

@@ -157,6 +157,7 @@ void operation_free(void *pointer)
     free(operation->namespace);
     free(operation->path);
     cJSON_Delete(operation->live);
+    cJSON_Delete(operation->trial);
     error_free(operation->first_error);
     free(operation);
 }

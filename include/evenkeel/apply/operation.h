@@ -42,6 +42,7 @@ struct operation {
     char *namespace;
     char *path;
     cJSON *live;
+    cJSON *trial;              /* the answer to an earlier dry run */
     struct error *first_error; /* of the apply, while a remedy is tried */
     struct {
         cJSON *manifest; /* `manifest` or `previous` */

@@ -48,6 +48,19 @@ void ask_to_try_replacement(struct operation *operation, const cJSON *manifest, 
 /* Puts what our patches have set under our apply entry, at the manifest's API version. */
 void ask_to_absorb(struct operation *operation, enum detail detail, continuation next);
 
+/* Applies as a dry run, and then for real only if that would change something. */
+void rehearsal_start(struct operation *operation);
+
+/* Whether to read the live object before a rehearsal, since the dry run alone would not tell. */
+bool rehearsal_needs_live(const struct operation *operation);
+
+/* Takes the answer to a dry run that differs from `live`, and clears `outcome.changed` if admission
+ * would make the same difference to any write. */
+void rehearsal_discount_admission(struct operation *operation, cJSON **answer);
+
+/* Whether two versions of an object differ in more than the server's and our own bookkeeping. */
+bool contents_differ(const cJSON *a, const cJSON *b);
+
 /* Tries to get past what the server said against an apply. False if there is nothing to try. */
 bool remedy_start(struct operation *operation, const struct error *error);
 
