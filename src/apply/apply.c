@@ -22,8 +22,33 @@ static bool has_changed(const struct operation *operation, const cJSON *answer)
     return !text_equal(operation->outcome.seen->resource_version, operation_condition(operation));
 }
 
+static void created(struct operation *operation, struct error **error, cJSON **answer)
+{
+    operation_conclude(operation, error, answer);
+    operation->outcome.changed = operation->outcome.seen != NULL;
+}
+
+/* Some aggregated APIs cannot create by our apply. Calico's refuses the resourceVersion that keeps
+ * it from overwriting, and some of its releases answer that a policy is not found. */
+static bool needs_plain_creation(const struct operation *operation, const struct error *error)
+{
+    if (api_is_not_found(error))
+        return text_equal(json_string(error->status, "details.name"), key_name(operation->key)) &&
+               !text_equal(json_string(error->status, "details.kind"), resource_namespaces.plural);
+    return !api_is_conflict(error) && !api_is_schema_mismatch(error) &&
+           text_contains_one_of(json_string(error->status, "message"),
+                                CHOICES("resourceVersion", "ResourceVersion"));
+}
+
 static void applied(struct operation *operation, struct error **error, cJSON **answer)
 {
+    bool dry_run = operation->verb == VERB_DRY_RUN;
+
+    if (*error && !operation->seen && needs_plain_creation(operation, *error)) {
+        ask_to_create(operation, operation->manifest, dry_run, created);
+        operation->keeps_warnings = true;
+        return;
+    }
     if (*error && operation->seen && !operation->first_error && remedy_start(operation, *error)) {
         operation->first_error = TAKE(*error);
         return;
