@@ -7,6 +7,7 @@
 #include "evenkeel/kube/managed_fields.h"
 #include "evenkeel/payload/key.h"
 #include "evenkeel/payload/marks.h"
+#include "evenkeel/payload/shared_lists.h"
 
 #define REPLICAS "/spec/replicas"
 
@@ -131,6 +132,8 @@ static void apply_to_live(struct operation *operation, struct error **error, cJS
 
     if (!operation_take_live(operation, error, answer))
         return;
+    if (shared_lists_in_use(operation->live))
+        shared_lists_merge(operation->manifest, operation->previous, operation->live);
     placeholders_find(operation->manifest, operation->rules, &placeholders);
     LIST_FOREACH (char, pointer, &placeholders)
         placeholder_yield(operation->manifest, operation->live, pointer);
@@ -164,7 +167,8 @@ static bool may_have_to_yield(const struct operation *operation)
     OWNED(list_free_all) struct list placeholders = {0};
 
     placeholders_find(operation->manifest, operation->rules, &placeholders);
-    return placeholders.count + operation->ignored.count > 0 || replicas_in_question(operation);
+    return placeholders.count + operation->ignored.count > 0 || replicas_in_question(operation) ||
+           operation->seen->shares_lists;
 }
 
 static bool needs_live(const struct operation *operation)

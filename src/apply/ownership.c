@@ -5,6 +5,7 @@
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/kube/managed_fields.h"
 #include "evenkeel/payload/marks.h"
+#include "evenkeel/payload/shared_lists.h"
 
 /* Those whose manifests ours replaces. Any other manager's fields stay its own. */
 #define FORMER_MANAGERS                                                                            \
@@ -51,6 +52,7 @@ void release_start(struct operation *operation)
 
     cJSON_AddNullToObject(json_ensure_object(metadata, "labels"), LABEL_STACK);
     cJSON_AddNullToObject(json_ensure_object(metadata, "annotations"), ANNOTATION_OWNER);
+    cJSON_AddNullToObject(json_member(metadata, "annotations"), ANNOTATION_KEPT_ENTRIES);
     operation_ask_to_patch(operation, patch, operation_detail(operation), conclude_or_gone);
 }
 
