@@ -126,7 +126,7 @@ static void got_autoscalers(struct operation *operation, struct error **error, c
     send_or_rehearse(operation);
 }
 
-static void apply_to_live(struct operation *operation, struct error **error, cJSON **answer)
+void apply_to_live(struct operation *operation, struct error **error, cJSON **answer)
 {
     OWNED(list_free_all) struct list placeholders = {0};
 
@@ -195,6 +195,8 @@ void apply_start(struct operation *operation)
     else if (needs_absorbing(operation))
         operation_ask(operation, request_new("GET", operation->path, DETAIL_METADATA),
                       absorb_our_patch);
+    else if (operation->verb == VERB_APPLY && !operation->seen->applied_by_us)
+        reclaim_start(operation);
     else if (needs_live(operation))
         operation_ask(operation, request_new("GET", operation->path, DETAIL_FULL), apply_to_live);
     else

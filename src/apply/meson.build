@@ -7,6 +7,7 @@ sources = files(
   'outcome.c',
   'ownership.c',
   'probe.c',
+  'reclaim.c',
   'rehearsal.c',
   'remedy.c',
   'send.c',

@@ -161,3 +161,83 @@ cJSON *managed_fields_absorb(const cJSON *object, const char *const *managers,
     }
     return entries;
 }
+
+static void keep_common(cJSON *fields, const cJSON *other)
+{
+    for (cJSON *field = fields->child, *next; field; field = next) {
+        const cJSON *counterpart = json_member(other, field->string);
+        bool had_children = field->child != NULL;
+
+        next = field->next;
+        keep_common(field, counterpart);
+        if (!counterpart || (had_children && !field->child))
+            cJSON_Delete(cJSON_DetachItemViaPointer(fields, field));
+    }
+}
+
+static void subtract(cJSON *fields, const cJSON *other)
+{
+    const cJSON *counterpart = NULL;
+
+    cJSON_ArrayForEach (counterpart, other) {
+        cJSON *field = json_member(fields, counterpart->string);
+
+        if (!field)
+            continue;
+        json_remove(field, "."); /* which stands for the map or the element itself */
+        subtract(field, counterpart);
+        if (!field->child)
+            json_remove(fields, counterpart->string);
+    }
+}
+
+static bool is_update_by_other(const cJSON *entry)
+{
+    return !bears_our_name(entry) && text_equal(json_string(entry, "operation"), "Update") &&
+           !json_string(entry, "subresource");
+}
+
+/* Adds the fields that other managers' updates still hold after a dry run. A write takes a field
+ * from its holder if it changes or removes it, so these are the fields that it left as they were.
+ */
+static void add_unchanged(cJSON *fields, const cJSON *answer)
+{
+    const cJSON *entry = NULL;
+
+    cJSON_ArrayForEach (entry, entries_of(answer))
+        if (is_update_by_other(entry))
+            unite(fields, json_member(entry, "fieldsV1"));
+}
+
+cJSON *managed_fields_of_restored(const cJSON *object, const cJSON *applied)
+{
+    if (cJSON_GetArraySize(entries_of(object)) > 0)
+        return cJSON_Duplicate(entries_of(object), true);
+
+    cJSON *entries = cJSON_CreateArray();
+    cJSON *entry = cJSON_Duplicate(managed_fields_ours(applied), true);
+    json_set_string(entry, "manager", "before-first-apply"); /* the server's own name for it */
+    json_set_string(entry, "operation", "Update");
+    add_unchanged(json_ensure_object(entry, "fieldsV1"), applied);
+    cJSON_AddItemToArray(entries, entry);
+    return entries;
+}
+
+void managed_fields_reclaim(cJSON *entries, const cJSON *applied, const cJSON *replaced)
+{
+    cJSON *ours = cJSON_Duplicate(managed_fields_ours(applied), true);
+    cJSON *our_fields = json_ensure_object(ours, "fieldsV1");
+    OWNED(cJSON_Delete) cJSON *unchanged = cJSON_CreateObject();
+    cJSON *entry = NULL;
+
+    /* An apply leaves others' fields unchanged too. A replacement leaves only ours and defaults. */
+    add_unchanged(unchanged, applied);
+    keep_common(unchanged, our_fields);
+    add_unchanged(unchanged, replaced);
+
+    keep_common(our_fields, unchanged);
+    cJSON_ArrayForEach (entry, entries)
+        if (is_update_by_other(entry))
+            subtract(json_member(entry, "fieldsV1"), unchanged);
+    cJSON_AddItemToArray(entries, ours);
+}

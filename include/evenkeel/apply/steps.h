@@ -31,6 +31,9 @@ void release_start(struct operation *operation);
 void delete_start(struct operation *operation);
 void delete_with_start(struct operation *operation);
 
+/* Goes on with an apply from the answer that has the whole live object. */
+void apply_to_live(struct operation *operation, struct error **error, cJSON **answer);
+
 /* The last step of an apply or a dry run. */
 void apply_send(struct operation *operation);
 
@@ -47,6 +50,9 @@ void ask_to_try_replacement(struct operation *operation, const cJSON *manifest, 
 
 /* Puts what our patches have set under our apply entry, at the manifest's API version. */
 void ask_to_absorb(struct operation *operation, enum detail detail, continuation next);
+
+/* Takes back the fields of an object that has lost our managedFields entry, and then applies. */
+void reclaim_start(struct operation *operation);
 
 /* Applies as a dry run, and then for real only if that would change something. */
 void rehearsal_start(struct operation *operation);

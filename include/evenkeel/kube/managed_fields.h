@@ -26,3 +26,15 @@ bool managed_fields_is_kubectl(const cJSON *entry);
  * removed, where it would otherwise stay in its old manager's name. */
 cJSON *managed_fields_absorb(const cJSON *object, const char *const *managers,
                              const char *api_version);
+
+/* The next two give a restored object's fields back to us. Whoever restored it holds all of them:
+ * ours, the server's defaults and those that others had set. `applied` is the answer to a dry run
+ * of our apply. */
+
+/* A copy of the object's managedFields or, if it has none, those that an apply would assume. */
+cJSON *managed_fields_of_restored(const cJSON *object, const cJSON *applied);
+
+/* Changes those `entries` so that we alone hold the fields that are as our manifest has them, and
+ * nobody holds their defaults. `replaced` is the answer to a dry run that replaced the whole object
+ * with the manifest and `entries`, or NULL if that was refused. */
+void managed_fields_reclaim(cJSON *entries, const cJSON *applied, const cJSON *replaced);
