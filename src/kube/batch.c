@@ -11,14 +11,15 @@
 #include <semaphore.h>
 #include <string.h>
 
-/* A cluster that takes longer than this does not get to keep a worker from the others. */
-#define REMOTE_PATIENCE_MS 20
+/* A worker that has waited for this long gives its place to another. */
+#define LONG_WAIT_MS 20
 
 struct batch {
     struct window_batch in_window; /* first, so that a place in the window leads back here */
     struct transport *transport;
     const char *tenant;
     const struct list *requests;
+    _Atomic int64_t answered_ms; /* when the last answer came, or else when the batch began */
     sem_t done;
     void (*finished)(struct batch *batch); /* on the I/O thread, which then lets go of the batch */
 };
@@ -72,6 +73,7 @@ static void request_finished(void *context, struct request *request)
     int64_t now_ms = clock_steady_ms();
 
     window_release(place, !request->error && text_equal(request->method, "GET"), now_ms);
+    batch->answered_ms = now_ms;
     if (error_is(request->error, ERROR_NO_ANSWER))
         fail_unsent(batch, request->error);
     if (batch->in_window.unsent == 0 && batch->in_window.in_flight == 0) {
@@ -113,13 +115,27 @@ static void start_batch(void *context)
     send_admitted(batch->in_window.share);
 }
 
+/* False if the answers stop coming before the batch is done. */
+static bool await_while_answered(struct batch *batch)
+{
+    const struct window *window = transport_window(batch->transport);
+
+    while (!thread_take_by(&batch->done, batch->answered_ms + window_slow_ms(window)))
+        if (clock_steady_ms() >= batch->answered_ms + window_slow_ms(window))
+            return false;
+    return true;
+}
+
+/* At home, more passes would only make a busy server slower, so a pass that gets answers still
+ * counts against the limit of passes. A pass that waits for another cluster does not. */
 static void await_batch(struct batch *batch)
 {
-    if (transport_is_remote(batch->transport)) {
-        if (thread_take_by(&batch->done, clock_steady_ms() + REMOTE_PATIENCE_MS))
-            return;
-        thread_announce_wait(WAIT_STALLED);
-    }
+    if (thread_take_by(&batch->done, clock_steady_ms() + LONG_WAIT_MS))
+        return;
+    thread_announce_wait(WAIT_LONG);
+    if (!transport_is_remote(batch->transport) && await_while_answered(batch))
+        return;
+    thread_announce_wait(WAIT_STALLED);
     while (sem_wait(&batch->done) != 0)
         continue;
 }
@@ -143,6 +159,7 @@ void client_run_all(struct client client, const struct list *requests)
         .transport = client.transport,
         .tenant = thread_tenant(),
         .requests = requests,
+        .answered_ms = clock_steady_ms(),
         .finished = wake_caller,
     };
 
