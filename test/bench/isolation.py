@@ -112,4 +112,4 @@ def measure(cluster, operator, report, folder):
                 "3 times",
                 ours <= 3 * before,
             )
-        report("requests that the webhook holds meanwhile", seats)
+        report(f"requests that the webhook holds for those in {where}", seats)
