@@ -1,4 +1,5 @@
-"""These tests share one real node, where the operator is a Pod under its shipped role."""
+"""These tests run on a real node, where the operator is a Pod under its shipped role. They mostly
+wait, so they form two groups of equal length, and the worker of each group has its own node."""
 
 import secrets
 import subprocess
@@ -11,7 +12,7 @@ from harness.objects import account, binding, manifest
 from harness.stack import Stack, await_right
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def installed(tmp_path_factory):
     if why_no_node():
         pytest.skip(why_no_node())

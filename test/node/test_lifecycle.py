@@ -9,7 +9,7 @@ from harness import ROOT, eventually
 from harness.objects import b64, config_map, manifest, owner_of
 from harness.workloads import task, web
 
-pytestmark = pytest.mark.xdist_group("node")
+pytestmark = pytest.mark.xdist_group("first-node")
 
 ALLOWED = "jsonpath={.status.disruptionsAllowed}"
 

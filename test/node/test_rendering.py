@@ -10,7 +10,7 @@ from harness.objects import b64, config_map, manifest
 from harness.servers import SshServer
 from harness.stack import from_source
 
-pytestmark = pytest.mark.xdist_group("node")
+pytestmark = pytest.mark.xdist_group("first-node")
 
 
 def install_a_patched_chart(ns, stack):

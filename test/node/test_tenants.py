@@ -9,7 +9,7 @@ from harness.objects import b64, config_map, manifest, placed
 from harness.stack import Stack, action, new_namespace
 from harness.workloads import exec_check, running
 
-pytestmark = pytest.mark.xdist_group("node")
+pytestmark = pytest.mark.xdist_group("first-node")
 
 MARKER = "hunter2marker"
 

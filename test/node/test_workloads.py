@@ -9,7 +9,7 @@ from harness.objects import account, binding, config_map, role
 from harness.stack import action, await_right, condition
 from harness.workloads import exec_check, exposed, running, task, web
 
-pytestmark = pytest.mark.xdist_group("node")
+pytestmark = pytest.mark.xdist_group("second-node")
 
 
 def address_of(ns, name):
