@@ -6,7 +6,7 @@ import json
 import pytest
 import yaml
 from harness import ROOT, eventually
-from harness.excess import EVERY_LIMIT, PAST_A_LIMIT, UNDER_A_CAP, many
+from harness.excess import EVERY_LIMIT, PAST_A_LIMIT, UNDER_A_CAP, megabytes
 from harness.objects import account, b64, binding, config_map, manifest, role, service
 from harness.stack import Stack, action, condition
 
@@ -113,7 +113,7 @@ def test_every_limit_holds_under_a_memory_cap(ns, idle_operator):
 
 
 def test_large_payloads_take_turns_and_each_gets_its_answer(ns, operator):
-    put(ns, many(24, x="x" * 1000000) + gzip.compress(b"\n---\nkind: ["))
+    put(ns, megabytes(24) + gzip.compress(b"\n---\nkind: ["))
     stacks = [Stack(ns, f"large-{index}").apply(from_config_map()) for index in range(3)]
 
     for stack in stacks:

@@ -26,6 +26,13 @@ def many(count, lead="", **data):
     return gzip.compress("\n".join(documents).encode())
 
 
+def megabytes(count, lead=""):
+    """That many objects of a megabyte each. Their common value is compressed only once."""
+    value = gzip.compress(b"x" * 1000000)
+    text = gzip.decompress(many(count, lead, x="VALUE"))
+    return value.join(gzip.compress(piece) for piece in text.split(b"VALUE"))
+
+
 def large_archive():
     member = tarfile.TarInfo("large.yaml")
     member.size = 300 * MIB
@@ -37,8 +44,8 @@ PAST_A_LIMIT = {
     "laughs": (laughs, "limit of 2000000 values"),
     "long aliases": (long_aliases, "limit of 128 MiB"),
     "many": (lambda: many(20001, "---\n"), "limit of 20000 objects"),
-    "large JSON": (lambda: many(140, x="x" * 1000000), "limit of 128 MiB"),
-    "large YAML": (lambda: many(140, "---\n", x="x" * 1000000), "limit of 128 MiB"),
+    "large JSON": (lambda: megabytes(140), "limit of 128 MiB"),
+    "large YAML": (lambda: megabytes(140, "---\n"), "limit of 128 MiB"),
     "bomb": (lambda: gzip.compress(b"\n" * MIB) * 300, "limit of 256 MiB"),
 }
 EVERY_LIMIT = PAST_A_LIMIT | {"archive": (large_archive, "limit of 256 MiB")}
