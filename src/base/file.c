@@ -7,12 +7,9 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define READ_LIMIT (16 * MIB)
@@ -104,63 +101,4 @@ void file_remove_tree(const char *path)
 const char *file_temporary_folder(void)
 {
     return text_or(getenv("TMPDIR"), "/tmp");
-}
-
-static int spawn(char *const *arguments, char *const *environment, int output, pid_t *child)
-{
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-    sigset_t none;
-
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
-
-    /* Our threads block SIGTERM, and a child would inherit that. */
-    sigemptyset(&none);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-
-    int result = posix_spawnp(child, arguments[0], &files, &attributes, arguments, environment);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    return result;
-}
-
-static struct error *collect(pid_t child, int descriptor, int64_t timeout_ms,
-                             int highest_good_status, struct buffer *output)
-{
-    struct error *error = read_to_end(descriptor, READ_LIMIT, timeout_ms, output);
-    int status = 0;
-
-    if (error)
-        kill(child, SIGKILL);
-    waitpid(child, &status, 0);
-    if (error)
-        return error;
-    if (WIFSIGNALED(status))
-        return error_new("killed by signal %d", WTERMSIG(status));
-    if (WEXITSTATUS(status) > highest_good_status)
-        return error_new("exit status %d", WEXITSTATUS(status));
-    return NULL;
-}
-
-struct error *process_run(char *const *arguments, char *const *environment, int64_t timeout_ms,
-                          int highest_good_status, struct buffer *output)
-{
-    int ends[2];
-    pid_t child = 0;
-
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_new("%s: %s", arguments[0], strerror(errno));
-
-    int failure = spawn(arguments, environment, ends[1], &child);
-    close(ends[1]);
-
-    struct error *error = failure
-                              ? error_new("%s", strerror(failure))
-                              : collect(child, ends[0], timeout_ms, highest_good_status, output);
-    close(ends[0]);
-    return error_wrap(error, "%s", arguments[0]);
 }

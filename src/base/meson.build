@@ -16,6 +16,7 @@ sources = files(
   'memory.c',
   'metrics.c',
   'pointer.c',
+  'subprocess.c',
   'text.c',
   'thread.c',
   'timings.c',

@@ -5,6 +5,7 @@
 #include "evenkeel/base/file.h"
 #include "evenkeel/base/list.h"
 #include "evenkeel/base/log.h"
+#include "evenkeel/base/subprocess.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/timings.h"
 
@@ -91,8 +92,17 @@ static struct error *run_plugin(const struct kube_config *config, const cJSON *e
     list_add(&arguments, NULL);
     plugin_environment(config, exec, &environment);
 
-    TRY(process_run((char *const *)arguments.items, (char *const *)environment.items,
-                    timing_ms(TIMING_CREDENTIAL_PLUGIN), EXIT_SUCCESS, &output));
+    struct subprocess plugin = {
+        .arguments = (char *const *)arguments.items,
+        .environment = (char *const *)environment.items,
+        .streams = {STREAM_NULL, STREAM_CAPTURED, STDERR_FILENO},
+        .captured = &output,
+        .timeout_ms = timing_ms(TIMING_CREDENTIAL_PLUGIN),
+    };
+    int status = 0;
+
+    TRY(error_wrap(subprocess_run(&plugin, &status), "%s", plugin.arguments[0]));
+    TRY(error_wrap(subprocess_check_status(status, EXIT_SUCCESS), "%s", plugin.arguments[0]));
     return json_parse(buffer_text(&output), output.length, answer);
 }
 

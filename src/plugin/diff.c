@@ -3,6 +3,7 @@
 #include "evenkeel/plugin/session.h"
 
 #include "evenkeel/base/file.h"
+#include "evenkeel/base/subprocess.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/yaml.h"
 #include "evenkeel/inspect/diff.h"
@@ -61,7 +62,12 @@ static struct error *show_differences(const char *folder, bool *any)
         (mkdir("wanted", 0700) != 0 && errno != EEXIST))
         return error_new("%s: %s", folder, strerror(errno));
 
-    TRY(process_run(command, environ, 5 * MINUTE_MS, EXIT_FAILURE, &output));
+    struct subprocess diff = {command, .streams = {STREAM_NULL, STREAM_CAPTURED, STDERR_FILENO},
+                              .captured = &output, .timeout_ms = 5 * MINUTE_MS};
+    int status = 0;
+
+    TRY(error_wrap(subprocess_run(&diff, &status), "diff"));
+    TRY(error_wrap(subprocess_check_status(status, EXIT_FAILURE), "diff"));
     *any |= output.length > 0;
     for (char *rest = output.data, *line; (line = strsep(&rest, "\n")) && rest;) {
         if (text_starts_with(line, "--- ") || text_starts_with(line, "+++ "))

@@ -1,8 +1,8 @@
 #include "evenkeel/render/tool.h"
 
 #include "evenkeel/base/file.h"
+#include "evenkeel/base/subprocess.h"
 #include "evenkeel/base/text.h"
-#include "evenkeel/kube/access.h"
 #include "evenkeel/render/tree.h"
 #include "evenkeel/task/message.h"
 
@@ -19,7 +19,6 @@
 
 #define OUTPUT_FILE "tool.out"
 #define COMPLAINT_FILE "tool.err"
-#define EXIT_NOT_STARTED 126
 
 void tool_add(struct tool *tool, const char *format, ...)
 {
@@ -41,39 +40,48 @@ void tool_done(struct tool *tool)
     list_clear(&tool->arguments, free);
 }
 
-static char *find_on_path(const char *name)
+static bool limit_self(const char *program)
 {
-    OWNED(free) char *folders = text_copy(text_or(getenv("PATH"), "/usr/bin:/bin"));
-    char *rest = folders;
-
-    for (const char *folder; (folder = strsep(&rest, ":"));) {
-        OWNED(free) char *path = text_format("%s/%s", folder, name);
-
-        if (folder[0] == '/' && access(path, X_OK) == 0)
-            return TAKE(path);
-    }
-    return NULL;
+    (void)program;
+    return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+           setrlimit(RLIMIT_FSIZE, &(struct rlimit){DOWNLOAD_LIMIT, DOWNLOAD_LIMIT}) == 0;
 }
 
-static bool redirect(int descriptor, const char *path, int flags)
+static bool limit_and_confine_self(const char *program)
 {
-    return dup2(open(path, flags | O_CLOEXEC, 0600), descriptor) == descriptor;
+    return limit_self(program) && confine_self(program);
 }
 
-static void become(const struct tool *tool, const char *program)
+static int create_file(const char *path)
+{
+    return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+}
+
+/* Its output goes to files, where the limit on their size applies. */
+static struct error *run_to_files(const struct tool *tool, int *status)
 {
     OWNED(list_done) struct list arguments = {0};
 
     LIST_FOREACH (char, argument, &tool->arguments)
         list_add(&arguments, argument);
     list_add(&arguments, NULL);
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && redirect(STDIN_FILENO, "/dev/null", O_RDONLY) &&
-        redirect(STDOUT_FILENO, OUTPUT_FILE, O_WRONLY | O_CREAT | O_TRUNC) &&
-        redirect(STDERR_FILENO, COMPLAINT_FILE, O_WRONLY | O_CREAT | O_TRUNC) &&
-        setrlimit(RLIMIT_FSIZE, &(struct rlimit){DOWNLOAD_LIMIT, DOWNLOAD_LIMIT}) == 0 &&
-        (!tool->confined || confine_self(program)))
-        execv(program, (char *const *)arguments.items);
-    dprintf(STDERR_FILENO, "cannot be started: %s\n", strerror(errno));
+
+    int output = create_file(OUTPUT_FILE);
+    int complaint = create_file(COMPLAINT_FILE);
+    struct subprocess subprocess = {
+        .arguments = (char *const *)arguments.items,
+        .streams = {STREAM_NULL, output, complaint},
+        .prepare = tool->confined ? limit_and_confine_self : limit_self,
+    };
+    struct error *error = output < 0 || complaint < 0
+                              ? error_new("cannot make a file for its output: %s", strerror(errno))
+                              : subprocess_run(&subprocess, status);
+
+    if (output >= 0)
+        close(output);
+    if (complaint >= 0)
+        close(complaint);
+    return error;
 }
 
 /* Its complaint without the warnings before it and the advice after it. */
@@ -115,19 +123,12 @@ static struct error *failure_of(const char *name, int status)
 struct error *tool_run(const struct tool *tool, struct buffer *output)
 {
     const char *name = tool->arguments.items[0];
-    OWNED(free) char *program = find_on_path(name);
+    OWNED(free) char *program = subprocess_find_program(name);
     int status = 0;
 
     if (!program)
         return error_new("this source needs %s, which is not on the PATH of evenkeel-render", name);
-
-    pid_t child = fork();
-    if (child == 0) {
-        become(tool, program);
-        _exit(EXIT_NOT_STARTED);
-    }
-    if (child < 0 || waitpid(child, &status, 0) != child)
-        return error_new("%s: %s", name, strerror(errno));
+    TRY(error_wrap(run_to_files(tool, &status), "%s", name));
     if (!WIFEXITED(status) || WEXITSTATUS(status) != 0)
         return failure_of(name, status);
     return output ? file_read_up_to(OUTPUT_FILE, DOWNLOAD_LIMIT, output) : NULL;

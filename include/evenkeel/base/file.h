@@ -1,10 +1,8 @@
-/* Files and child processes. Results are added to the end of the buffer given. */
+/* Files. Results are added to the end of the buffer given. */
 #pragma once
 
 #include "evenkeel/base/buffer.h"
 #include "evenkeel/base/error.h"
-
-#include <stdint.h>
 
 /* Meant for configuration and credentials: more than 16 MiB is an error. */
 MUST_USE struct error *file_read(const char *path, struct buffer *contents);
@@ -17,10 +15,3 @@ void file_make_parents(const char *path);
 
 void file_remove_tree(const char *path);
 const char *file_temporary_folder(void);
-
-/* Runs a program from PATH, with no shell and no input, and collects its standard output. It is
- * killed at the timeout. A higher exit status than the one given is an error. `arguments` and
- * `environment` end with NULL. */
-MUST_USE struct error *process_run(char *const *arguments, char *const *environment,
-                                   int64_t timeout_ms, int highest_good_status,
-                                   struct buffer *output);
