@@ -37,6 +37,7 @@ struct collector {
 
 static struct lock families_lock = LOCK_INITIALIZER(LOCK_METRICS);
 static struct map families;
+static struct map retained_labels; /* from name="value" to the number of its owners */
 
 static struct lock collectors_lock = LOCK_INITIALIZER(LOCK_METRIC_COLLECTORS);
 static struct list collectors;
@@ -117,6 +118,32 @@ void metric_remove(const struct metric *metric, const char *const *labels)
     LOCK(&families_lock);
 
     free(map_remove(&family_of(metric)->series, key));
+}
+
+void metrics_retain_label(const char *name, const char *value)
+{
+    OWNED(free) char *label = labels_text(LABELS(name, value));
+    LOCK(&families_lock);
+
+    ++*(size_t *)map_ensure(&retained_labels, label, sizeof(size_t));
+}
+
+void metrics_release_label(const char *name, const char *value)
+{
+    OWNED(free) char *label = labels_text(LABELS(name, value));
+    OWNED(free) char *later_label = text_format("\",%s", label);
+    LOCK(&families_lock);
+
+    if (--*(size_t *)map_get(&retained_labels, label) > 0)
+        return;
+    free(map_remove(&retained_labels, label));
+    MAP_FOREACH (entry, &families) {
+        struct family *family = entry->value;
+
+        MAP_FOREACH (slot, &family->series)
+            if (text_starts_with(slot->key, label) || text_contains(slot->key, later_label))
+                free(map_remove(&family->series, slot->key));
+    }
 }
 
 void metrics_add_collector(void (*collect)(void *context), void *context)

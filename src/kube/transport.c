@@ -2,6 +2,7 @@
 #include "evenkeel/kube/transport_state.h"
 
 #include "evenkeel/base/clock.h"
+#include "evenkeel/base/metrics.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/timings.h"
 
@@ -41,6 +42,7 @@ struct error *transport_new_remote(struct kube_config *config, struct remote rem
 
     struct transport *transport = xcalloc(1, sizeof *transport);
     transport->endpoint = endpoint;
+    metrics_retain_label("host", endpoint_host(endpoint));
     list_add(&transport->connections, connection_new());
     transport->remote = remote;
     transport->reach = remote.home ? REACH_UNTRIED : REACH_UP;
@@ -95,6 +97,7 @@ void transport_free(struct transport *transport)
     LIST_FOREACH (struct connection, connection, &transport->connections)
         connection_free(connection);
     list_done(&transport->connections);
+    metrics_release_label("host", endpoint_host(transport->endpoint));
     endpoint_free(transport->endpoint);
     free(transport->why_down);
     free(transport);

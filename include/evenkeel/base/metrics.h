@@ -25,6 +25,11 @@ void metric_set(const struct metric *metric, const char *const *labels, double v
 void metric_observe_ms(const struct metric *metric, const char *const *labels, int64_t duration_ms);
 void metric_remove(const struct metric *metric, const char *const *labels);
 
+/* For a label's value that several owners use, such as a host. When the last of them releases it,
+ * every series that has it is removed. */
+void metrics_retain_label(const char *name, const char *value);
+void metrics_release_label(const char *name, const char *value);
+
 /* For gauges that change by themselves: `collect` sets them before each rendering. */
 void metrics_add_collector(void (*collect)(void *context), void *context);
 void metrics_remove_collector(const void *context);
