@@ -2,6 +2,7 @@
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/base/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -195,6 +196,7 @@ struct error *subprocess_run(const struct subprocess *subprocess, int *status)
     OWNED(pipe_done) struct pipe capture = {-1, -1};
     pid_t child = 0;
 
+    thread_assert_may_wait();
     if (subprocess->captured)
         TRY(pipe_open(&capture));
     TRY(start(subprocess, capture.writer, &child));

@@ -36,6 +36,7 @@ struct call {
     int64_t sent_ms;
     unsigned retries;
     bool renewed_credentials;
+    bool is_held; /* until the exec plugin has ended */
     bool ended_by_handler;
     struct call *prev, *next;
 };
@@ -160,7 +161,7 @@ static int64_t resend_delay_ms(struct call *call, int code)
     if (code == HTTP_UNAUTHORIZED) {
         bool first_refusal = !call->renewed_credentials;
 
-        endpoint_reject_credentials(call->transport->endpoint, call->sent_ms);
+        credentials_reject(endpoint_credentials(call->transport->endpoint), call->sent_ms);
         call->renewed_credentials = true;
         return first_refusal ? 0 : -1;
     }
@@ -258,15 +259,15 @@ static void send_call(void *context)
         finish(call, error_of_kind(ERROR_NO_ANSWER, "%s", transport->why_down));
         return;
     }
-    call->transfer = (struct transfer){must_allocate(curl_easy_init()), transfer_finished, call};
-
-    struct error *error = endpoint_prepare(transport->endpoint, call->request->path,
-                                           call->transfer.easy, &call->headers);
-    if (error) {
-        error->kind = ERROR_NO_ANSWER;
-        finish(call, error);
+    renewal_start_if_due(transport);
+    if (renewal_holds_calls(transport)) {
+        /* The wait is not the server's fault, and the plugin has a limit of its own. */
+        loop_disarm(transport->loop, &call->deadline);
+        call->is_held = true;
         return;
     }
+    call->transfer = (struct transfer){must_allocate(curl_easy_init()), transfer_finished, call};
+    endpoint_prepare(transport->endpoint, call->request->path, call->transfer.easy, &call->headers);
     set_options(call, call->transfer.easy);
     call->connection = is_probe(call) ? transport->liveness.probed_connection
                                       : connection_with_room(&transport->connections);
@@ -302,6 +303,19 @@ struct call *transport_start(struct transport *transport, struct request *reques
     loop_arm(transport->loop, &call->deadline, request->timeout_ms);
     loop_arm(transport->loop, &call->resend, 0);
     return call;
+}
+
+void transport_send_held_calls(struct transport *transport)
+{
+    struct call *call = NULL;
+
+    DL_FOREACH (transport->calls, call) {
+        if (!call->is_held)
+            continue;
+        call->is_held = false;
+        loop_arm(transport->loop, &call->deadline, call->request->timeout_ms);
+        loop_arm(transport->loop, &call->resend, 0);
+    }
 }
 
 void transport_fail_calls(struct transport *transport, const char *why)

@@ -115,6 +115,14 @@ static char *copy_setting(const cJSON *settings, const char *name)
     return text_copy(text_or(json_member_string(settings, name), NULL));
 }
 
+static cJSON *copy_plugin_config(const cJSON *cluster)
+{
+    const cJSON *entry =
+        json_find(json_member(cluster, "extensions"), "name", "client.authentication.k8s.io/exec");
+
+    return cJSON_Duplicate(json_member(entry, "extension"), true);
+}
+
 static struct error *config_new(const cJSON *cluster, const cJSON *user, const char *namespace,
                                 struct kube_config **out)
 {
@@ -132,6 +140,7 @@ static struct error *config_new(const cJSON *cluster, const cJSON *user, const c
     config->tls_server_name = copy_setting(cluster, "tls-server-name");
     config->proxy_url = copy_setting(cluster, "proxy-url");
     config->user = cJSON_IsObject(user) ? cJSON_Duplicate(user, true) : cJSON_CreateObject();
+    config->plugin_config = copy_plugin_config(cluster);
     if (!config->server)
         return error_new("the cluster has no server");
     TRY(kube_config_read_pem(cluster, "certificate-authority", &config->ca_pem));
@@ -264,6 +273,7 @@ void kube_config_free(struct kube_config *config)
     free(config->tls_server_name);
     free(config->proxy_url);
     free(config->namespace);
+    cJSON_Delete(config->plugin_config);
     cJSON_Delete(config->user);
     free(config);
 }

@@ -56,7 +56,8 @@ struct error *endpoint_new(struct kube_config *config, struct endpoint **out)
 
     endpoint->config = config;
     TRY(parse_server(endpoint));
-    TRY(credentials_refresh(&endpoint->credentials, config, clock_steady_ms()));
+    TRY(credentials_obtain(config, NULL, &endpoint->credentials));
+    endpoint->credentials.obtained_ms = clock_steady_ms();
     *out = TAKE(endpoint);
     return NULL;
 }
@@ -99,18 +100,17 @@ static void set_tls(const struct endpoint *endpoint, CURL *easy)
     set_pem(easy, CURLOPT_SSLKEY_BLOB, endpoint->credentials.key_pem);
 }
 
-struct error *endpoint_prepare(struct endpoint *endpoint, const char *path, CURL *easy,
-                               struct curl_slist **headers)
+void endpoint_prepare(struct endpoint *endpoint, const char *path, CURL *easy,
+                      struct curl_slist **headers)
 {
     OWNED(free) char *url = text_format("%s%s", endpoint->base_url, path);
 
-    TRY(credentials_refresh(&endpoint->credentials, endpoint->config, clock_steady_ms()));
     curl_easy_setopt(easy, CURLOPT_URL, url);
     curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(easy, CURLOPT_CONNECT_TO, endpoint->connect_to);
     curl_easy_setopt(easy, CURLOPT_PROXY, endpoint->config->proxy_url);
     if (!text_starts_with(url, "https://"))
-        return NULL; /* like kubectl, never send credentials in the clear */
+        return; /* like kubectl, never send credentials in the clear */
 
     set_tls(endpoint, easy);
     if (endpoint->credentials.authorization) {
@@ -118,14 +118,11 @@ struct error *endpoint_prepare(struct endpoint *endpoint, const char *path, CURL
         char *header = text_format("Authorization: %s", endpoint->credentials.authorization);
         *headers = must_allocate(curl_slist_append(*headers, header));
     }
-    return NULL;
 }
 
-struct error *endpoint_access(struct endpoint *endpoint, struct access *access)
+void endpoint_access(const struct endpoint *endpoint, struct access *access)
 {
-    TRY(credentials_refresh(&endpoint->credentials, endpoint->config, clock_steady_ms()));
     access_init(access, endpoint->config, &endpoint->credentials);
-    return NULL;
 }
 
 const char *endpoint_host(const struct endpoint *endpoint)
@@ -133,7 +130,12 @@ const char *endpoint_host(const struct endpoint *endpoint)
     return endpoint->host;
 }
 
-void endpoint_reject_credentials(struct endpoint *endpoint, int64_t sent_ms)
+const struct kube_config *endpoint_config(const struct endpoint *endpoint)
 {
-    credentials_reject(&endpoint->credentials, sent_ms);
+    return endpoint->config;
+}
+
+struct credentials *endpoint_credentials(struct endpoint *endpoint)
+{
+    return &endpoint->credentials;
 }

@@ -18,6 +18,7 @@ static void close_now(void *context)
     loop_disarm(transport->loop, &transport->liveness.next_probe);
     loop_disarm(transport->loop, &transport->closing);
     transport_fail_calls(transport, "shutting down");
+    renewal_cancel(transport);
 }
 
 static void beat(void *context)
@@ -134,26 +135,26 @@ bool transport_is_stuck(const struct transport *transport)
 }
 
 struct access_query {
-    struct endpoint *endpoint;
+    struct transport *transport;
     struct access *access;
-    struct error *error;
 };
 
 static void copy_access(void *context)
 {
     struct access_query *query = context;
 
-    query->error = endpoint_access(query->endpoint, query->access);
+    renewal_start_if_due(query->transport);
+    endpoint_access(query->transport->endpoint, query->access);
 }
 
 struct error *transport_access(struct transport *transport, struct access *access)
 {
-    struct access_query query = {transport->endpoint, access, NULL};
+    struct access_query query = {transport, access};
 
     if (transport_is_closed(transport))
         return error_of_kind(ERROR_NO_ANSWER, "shutting down");
     loop_call(transport->loop, copy_access, &query);
-    return query.error;
+    return NULL;
 }
 
 struct window *transport_window(struct transport *transport)

@@ -17,6 +17,6 @@ void fuzz(const struct buffer *input)
          name++)
         require(text_is_empty(json_member_string(config->user, *name)), "a tenant names no file");
     if (succeeds(endpoint_new(config, &endpoint)))
-        succeeds(endpoint_access(endpoint, &access));
+        endpoint_access(endpoint, &access);
     access_done(&access);
 }

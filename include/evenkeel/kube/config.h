@@ -10,7 +10,8 @@ struct kube_config {
     bool skip_verify;
     char *tls_server_name;
     char *proxy_url;
-    char *namespace; /* the context's or the Pod's, or NULL */
+    cJSON *plugin_config; /* what the cluster's entry holds for an exec plugin, or NULL */
+    char *namespace;      /* the context's or the Pod's, or NULL */
     bool in_pod;
     cJSON *user; /* a kubeconfig's `user`, with absolute paths; see credentials.h */
 };

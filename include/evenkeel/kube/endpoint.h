@@ -9,19 +9,23 @@
 
 struct endpoint;
 
-/* Takes over `config`, also on failure. */
+/* Takes over `config`, also on failure. It obtains the first credentials, and so may wait for
+ * an exec plugin. */
 MUST_USE struct error *endpoint_new(struct kube_config *config, struct endpoint **endpoint);
 
 void endpoint_free(struct endpoint *endpoint);
 DEFINE_OWNED(struct endpoint, endpoint_free)
 
 /* Points `easy` at `path` on the server, and adds the credentials to it and to `headers`. */
-MUST_USE struct error *endpoint_prepare(struct endpoint *endpoint, const char *path, CURL *easy,
-                                        struct curl_slist **headers);
+void endpoint_prepare(struct endpoint *endpoint, const char *path, CURL *easy,
+                      struct curl_slist **headers);
 
-MUST_USE struct error *endpoint_access(struct endpoint *endpoint, struct access *access);
+void endpoint_access(const struct endpoint *endpoint, struct access *access);
 
 /* "HOST:PORT" */
 const char *endpoint_host(const struct endpoint *endpoint);
 
-void endpoint_reject_credentials(struct endpoint *endpoint, int64_t sent_ms);
+/* It never changes, so any thread may read it. */
+const struct kube_config *endpoint_config(const struct endpoint *endpoint);
+
+struct credentials *endpoint_credentials(struct endpoint *endpoint);

@@ -4,6 +4,7 @@
 #include "evenkeel/base/log.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/timings.h"
+#include "evenkeel/kube/credential_plugin.h"
 #include "evenkeel/plugin/commands.h"
 
 #include <curl/curl.h>
@@ -21,9 +22,12 @@ int main(int argc, char **argv)
     log_set_level("error");
     curl_global_init(CURL_GLOBAL_DEFAULT);
 
-    int exit_code = text_ends_with(argv[0], "kubectl_complete-evenkeel")
-                        ? plugin_complete(argc, argv)
-                        : plugin_main(argc, argv);
+    /* A press of the Tab key must not wait for a login. */
+    bool is_completion = text_ends_with(argv[0], "kubectl_complete-evenkeel");
+    if (!is_completion)
+        credential_plugin_allow_login();
+
+    int exit_code = is_completion ? plugin_complete(argc, argv) : plugin_main(argc, argv);
     curl_global_cleanup();
     return exit_code;
 }
