@@ -10,6 +10,7 @@ from harness.objects import (
     config_map,
     definition,
     deployment,
+    job,
     manifest,
     service,
     widget,
@@ -246,6 +247,28 @@ def test_an_object_that_is_protected_just_before_its_replacement_stays(ns, proxy
     stack.apply(action("main", frozen("2")))
     stack.until(lambda status: "immutable" in json.dumps(status["conditions"]))
     assert delete.hits == 1 and ns.uid("ConfigMap", "a") == uid
+
+
+@pytest.mark.parametrize("change", ["is held", "is created anew"])
+def test_a_job_that_changes_just_before_its_replacement_stays(ns, pods, proxy, stack, change):
+    def intervene():
+        if change == "is held":
+            ns.annotate("Job", "j", "evenkeel.dev/hold", "true")
+        else:
+            ns.delete("Job", "j")
+            ns.create(job("j", "succeeds:theirs"))
+        uids.append(ns.uid("Job", "j"))
+
+    stack.install(job("j", "succeeds:1"))
+    uids = []
+    proxy.inject("^DELETE .*/jobs/j", before=intervene)
+
+    stack.apply(action("main", job("j", "succeeds:2")), adopt="Never")
+    if change == "is held":
+        stack.until(lambda status: status["drift"].get("held", {}).get("objects") == ["Job/j"])
+    else:
+        stack.because("RolledBack", "Job/j: exists already")
+    assert [ns.uid("Job", "j")] == uids
 
 
 @pytest.mark.parametrize("change", ["recovers", "is protected"])
