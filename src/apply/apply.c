@@ -1,6 +1,6 @@
 /* Server-side apply of one manifest, for real or as a dry run. */
-#include "evenkeel/apply/steps.h"
 #include "evenkeel/apply/yield.h"
+#include "steps.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

@@ -1,5 +1,4 @@
-/* The API server's messages, made fit to show. */
-#include "evenkeel/apply/steps.h"
+#include "evenkeel/apply/explain.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

@@ -1,6 +1,6 @@
 /* Why an object is not healthy, where its own status does not say. This is all a best effort: the
  * account may have no right to read Pods. */
-#include "evenkeel/apply/steps.h"
+#include "steps.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

@@ -1,5 +1,6 @@
-#include "evenkeel/apply/steps.h"
+#include "steps.h"
 
+#include "evenkeel/apply/explain.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/key.h"

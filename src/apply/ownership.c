@@ -1,5 +1,5 @@
 /* Looking an object up, marking it, letting go of it and deleting it. */
-#include "evenkeel/apply/steps.h"
+#include "steps.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

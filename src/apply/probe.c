@@ -1,6 +1,6 @@
 #include "evenkeel/apply/probe.h"
 
-#include "evenkeel/apply/steps.h"
+#include "evenkeel/apply/explain.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/kube/exec.h"

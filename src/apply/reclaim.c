@@ -1,7 +1,7 @@
 /* A backup tool creates an object without its managedFields, and so comes to hold all its fields.
  * An apply would only share them, and a field that a later manifest drops would stay. So the fields
  * of the manifest that was last applied are taken back first. */
-#include "evenkeel/apply/steps.h"
+#include "steps.h"
 
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/kube/managed_fields.h"

@@ -1,7 +1,7 @@
 /* An apply that changes nothing is still a write, and a mutating webhook may stamp each write with
  * the time. On a Pod template that starts a rollout. So an apply that is expected to change nothing
  * is tried as a dry run. */
-#include "evenkeel/apply/steps.h"
+#include "steps.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

@@ -1,6 +1,6 @@
 /* Ways past an apply that fails because of the live object, and not because of the manifest: to
  * overrule others' fields, or to find that a field is immutable, so that it may be replaced. */
-#include "evenkeel/apply/steps.h"
+#include "steps.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

@@ -1,6 +1,6 @@
 /* The requests that carry a manifest. */
 #include "correct.h"
-#include "evenkeel/apply/steps.h"
+#include "steps.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

@@ -3,7 +3,7 @@
 #include "evenkeel/plugin/session.h"
 
 #include "evenkeel/api/spec.h"
-#include "evenkeel/apply/steps.h"
+#include "evenkeel/apply/explain.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/codec.h"
 #include "evenkeel/base/hash.h"

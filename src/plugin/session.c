@@ -1,6 +1,6 @@
 #include "evenkeel/plugin/session.h"
 
-#include "evenkeel/apply/steps.h"
+#include "evenkeel/apply/explain.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/controller/stackset/member.h"

@@ -1,7 +1,7 @@
 /* Feeds the objects of each source to the builder of a revision. */
 #include "resolution.h"
 
-#include "evenkeel/apply/steps.h"
+#include "evenkeel/apply/explain.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/generated.h"

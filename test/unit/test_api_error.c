@@ -1,7 +1,7 @@
 /* What the API server's errors mean, and how they are shown. */
 #include "support.h"
 
-#include "evenkeel/apply/steps.h"
+#include "evenkeel/apply/explain.h"
 #include "evenkeel/kube/api_error.h"
 
 #include <string.h>

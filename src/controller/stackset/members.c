@@ -3,7 +3,7 @@
 #include "evenkeel/controller/stackset/stackset.h"
 
 #include "evenkeel/api/spec.h"
-#include "evenkeel/apply/steps.h"
+#include "evenkeel/apply/explain.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/pointer.h"
 #include "evenkeel/base/text.h"

@@ -69,7 +69,3 @@ bool contents_differ(const cJSON *a, const cJSON *b);
 
 /* Tries to get past what the server said against an apply. False if there is nothing to try. */
 bool remedy_start(struct operation *operation, const struct error *error);
-
-/* Rewords an error so that it can be shown. */
-void explain_error(struct error *error, const struct kind_rules *rules);
-const char *explain_warning(const char *warning, const struct kind_rules *rules);
