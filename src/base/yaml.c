@@ -45,6 +45,11 @@ static const char *explain_problem(const yaml_parser_t *parser)
         return NULL;
     if (*parser->buffer.pointer == '\t')
         return "found a tab, where YAML indents with spaces";
+    if (*parser->buffer.pointer == '`')
+        return "found a backtick (remove a Markdown code fence, or put the value in quotes)";
+    if (text_equal(parser->problem, "found character that cannot start any token"))
+        return "a value starts with a character that YAML reserves, such as @ or % (put it in "
+               "quotes)";
     if (text_equal(parser->problem, "found unknown escape character"))
         return "a backslash in double quotes starts no escape that YAML knows (write ' without "
                "a backslash, and a backslash as \\\\)";

@@ -73,6 +73,8 @@ struct error *manifest_read_document(cJSON *document, size_t line, manifest_visi
         return NULL;
     if (text_contains(cJSON_GetStringValue(document), ":" NO_BREAK_SPACE))
         return at_line(error_new("a colon is followed by a no-break space, not by a space"), line);
+    if (text_starts_with(cJSON_GetStringValue(document), "//"))
+        return at_line(error_new("// starts no comment in JSON or YAML (use #)"), line);
     if (!cJSON_IsObject(document))
         return at_line(error_new("expected a Kubernetes object, but found %s",
                                  cJSON_IsArray(document) ? "a bare list" : "plain text"),

@@ -233,6 +233,22 @@ def test_yaml_that_only_kubectl_reads_is_refused_with_its_cause(tmp_path, line, 
     assert run.returncode == 1 and run.stderr.startswith(f"line 4: {cause}")
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("```yaml\nkind: A\n```\n", "Markdown code fence"),
+        ("owner: @team\n", "a character that YAML reserves"),
+        ('// exported\n{"apiVersion":"v1","kind":"A"}\n', "// starts no comment"),
+    ],
+)
+def test_a_pasted_manifest_is_refused_with_its_cause(tmp_path, text, cause):
+    path = tmp_path / "manifest.yaml"
+    path.write_text(text)
+
+    run = subprocess.run([BUILD / "test/e2e/read-manifest", path], capture_output=True, text=True)
+    assert run.returncode == 1 and run.stderr.startswith("line 1: ") and cause in run.stderr
+
+
 def test_an_object_that_is_protected_just_before_its_replacement_stays(ns, proxy, stack):
     def frozen(value):
         return annotated(config_map("a", x=value) | {"immutable": True}, replace="true")
