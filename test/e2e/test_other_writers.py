@@ -13,6 +13,7 @@ from harness.objects import (
     definition,
     deployment,
     image_of,
+    job,
     manifest,
     owner_of,
     service,
@@ -59,6 +60,18 @@ def test_a_pull_secret_that_a_controller_adds_stays(ns, operator, proxy, stack):
     ns.patch("ServiceAccount", "puller", {"imagePullSecrets": None}, manager="controller")
     verify(stack, proxy, "serviceaccounts/puller")
     assert pull_secrets(ns) == []
+
+
+def test_a_rollback_takes_back_its_own_entry_and_leaves_the_controllers(ns, pods, stack):
+    stack.install(puller("ours"))
+    failing = action("main", puller("ours", "failed"), job("j", "slow"))
+    stack.apply(failing, onFailure={"retryDelay": "1h"})
+    eventually(lambda: pods.runs_of("j"))
+    append(ns, "ServiceAccount", "puller", "/imagePullSecrets", {"name": "theirs"})
+
+    pods.report("j", "fails")
+    stack.because("RolledBack")
+    assert pull_secrets(ns) == ["ours", "theirs"]
 
 
 def test_a_released_object_keeps_no_note_of_shared_entries(ns, stack):
