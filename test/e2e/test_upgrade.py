@@ -200,6 +200,7 @@ def await_verification(proxy, stacks, paths):
         eventually(lambda: all(proxy.seen(f"^PATCH .*/{path}") for path in paths))
 
 
+@pytest.mark.long
 def test_an_upgrade_changes_no_object_and_no_digest(
     release, own_cluster, ns, group, pods, proxy, operator, tmp_path
 ):
