@@ -3,12 +3,13 @@
 #include "revisions.h"
 
 #include "evenkeel/base/text.h"
+#include "evenkeel/base/timings.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/state/blobs.h"
 
 #include <string.h>
 
-static void name_expected(const struct store *store, const struct model *model, struct map *names)
+void store_name_secrets(const struct store *store, const struct model *model, struct map *names)
 {
     OWNED(free) char *ledger_name = state_secret_name(model->spec, LEDGER_SUFFIX);
 
@@ -45,20 +46,46 @@ static bool blob_is_whole(const struct stack_spec *spec, const struct blob *blob
     return has_all(secrets, &names);
 }
 
-/* The ledger has let go of a Secret only if it was written after that Secret. A newer one may be
- * the first half of a restore. */
-static struct error *delete_unexpected(struct client client, const struct stack_spec *spec,
-                                       const struct map *secrets, const struct map *expected,
-                                       const struct state_secret *ledger)
+/* A Secret that no ledger is known to have referred to is left from a crash, or else is the first
+ * half of a restore, whose ledger has yet to come. */
+static bool is_let_go(struct store *store, const char *name, int64_t now_ms)
+{
+    if (map_has(&store->referred, name))
+        return true;
+
+    int64_t *due_ms = map_ensure(&store->strays, name, sizeof *due_ms);
+    if (*due_ms == 0)
+        *due_ms = now_ms + timing_ms(TIMING_STATE_WAIT);
+    return now_ms >= *due_ms;
+}
+
+int64_t store_next_audit_ms(const struct store *store)
+{
+    int64_t due_ms = NEVER_MS;
+
+    MAP_FOREACH (slot, &store->strays)
+        due_ms = MIN(due_ms, *(const int64_t *)slot->value);
+    return due_ms;
+}
+
+static struct error *delete_unexpected(struct store *store, struct client client,
+                                       const struct model *model, const struct map *secrets,
+                                       const struct map *expected)
 {
     MAP_FOREACH (slot, secrets) {
-        const struct state_secret *secret = slot->value;
-
-        if (!map_has(expected, slot->key) &&
-            resource_version_number(secret->version) < resource_version_number(ledger->version))
-            TRY(error_wrap(state_secret_delete(client, spec, slot->key, secret),
-                           "cannot delete the Secret %s", slot->key));
+        if (map_has(expected, slot->key) || !is_let_go(store, slot->key, model->now_ms))
+            continue;
+        TRY(error_wrap(state_secret_delete(client, model->spec, slot->key, slot->value),
+                       "cannot delete the Secret %s", slot->key));
+        map_remove(&store->referred, slot->key);
+        free(map_remove(&store->strays, slot->key));
     }
+    MAP_FOREACH (slot, &store->referred)
+        if (!map_has(expected, slot->key))
+            map_remove(&store->referred, slot->key);
+    MAP_FOREACH (slot, &store->strays)
+        if (!map_has(secrets, slot->key) || map_has(expected, slot->key))
+            free(map_remove(&store->strays, slot->key));
     return NULL;
 }
 
@@ -69,7 +96,7 @@ struct error *store_audit(struct store *store, struct client client, struct mode
     OWNED(map_done) struct map expected = {0};
     OWNED(state_secrets_clear) struct map secrets = {0};
 
-    name_expected(store, model, &expected);
+    store_name_secrets(store, model, &expected);
     TRY(error_wrap(list_all(client, spec, &expected, &secrets), "cannot list the stored state"));
 
     const struct state_secret *ledger = map_get(&secrets, ledger_name);
@@ -82,7 +109,9 @@ struct error *store_audit(struct store *store, struct client client, struct mode
             revisions_note_missing(store, slot->key, model->now_ms);
 
     if (ledger && text_equal(ledger->version, store->ledger.version))
-        TRY(delete_unexpected(client, spec, &secrets, &expected, ledger));
+        TRY(delete_unexpected(store, client, model, &secrets, &expected));
+    else
+        map_clear(&store->strays, free);
     MAP_FOREACH (slot, &secrets)
         if (map_has(&expected, slot->key) &&
             !((const struct state_secret *)slot->value)->is_labelled)
@@ -156,7 +185,7 @@ struct error *store_delete(const struct store *store, struct client client,
     OWNED(map_done) struct map expected = {0};
     OWNED(state_secrets_clear) struct map secrets = {0};
 
-    name_expected(store, model, &expected);
+    store_name_secrets(store, model, &expected);
     TRY(list_all(client, model->spec, &expected, &secrets));
     MAP_FOREACH (slot, &secrets)
         if (!text_equal(slot->key, ledger_name))

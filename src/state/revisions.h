@@ -13,3 +13,6 @@ MUST_USE struct error *revisions_save(struct store *store, struct client client,
 
 /* To be called once the ledger that refers to them has been stored too. */
 void revisions_note_saved(struct store *store, const struct model *model);
+
+/* audit.c: adds the names of the ledger's Secret and of all that it refers to. */
+void store_name_secrets(const struct store *store, const struct model *model, struct map *names);

@@ -26,6 +26,8 @@ void store_done(struct store *store)
     stored_ledger_done(&store->ledger);
     map_clear(&store->missing, free);
     map_done(&store->outdated);
+    map_done(&store->referred);
+    map_clear(&store->strays, free);
 }
 
 bool store_has_ledger(const struct store *store)
@@ -150,6 +152,7 @@ static struct error *load_ledger(struct store *store, struct client client, stru
     TRY(read_secret(client, model->spec, secret, &found));
     TRY(ledger_decode(&found.bytes, &model->ledger));
     remember(store, &found);
+    store_name_secrets(store, model, &store->referred);
     store->revisions = map_count(&model->ledger->revisions);
     return NULL;
 }
@@ -235,6 +238,7 @@ static struct error *save_ledger(struct store *store, struct client client, stru
     store->needs_audit |= store->ledger.overflow.parts > 0 || revisions < store->revisions;
     store->revisions = revisions;
     remember(store, &new);
+    store_name_secrets(store, model, &store->referred);
     model->ledger->dirty = false;
     return NULL;
 }

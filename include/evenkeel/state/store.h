@@ -20,6 +20,9 @@ struct store {
     size_t revisions;    /* how many the ledger referred to when it was written */
     struct map missing;  /* digest to struct missing_revision; see revisions.c */
     struct map outdated; /* digests of revisions whose stored copy has other `sources` */
+    struct map
+        referred;      /* names of the Secrets that a stored ledger is known to have referred to */
+    struct map strays; /* names of the others, to the time from which they may be deleted */
     bool needs_audit;
 
     /* Someone else has stored another ledger. All that was derived from ours is void. */
@@ -73,6 +76,9 @@ void store_desire(struct store *store, struct model *model, struct revision *rev
 /* audit.c. Deletes the Secrets that the stored ledger has let go of, and has the next commit write
  * those that are missing. The model's ledger must be the stored one. */
 MUST_USE struct error *store_audit(struct store *store, struct client client, struct model *model);
+
+/* When an audit is due for a Secret that the last one has spared, or NEVER_MS. */
+int64_t store_next_audit_ms(const struct store *store);
 
 /* For a commit that a quota has refused: deletes the oldest revision that is not in use, if there
  * is one and that can help. It loads the ledger, which the model must have dropped. */

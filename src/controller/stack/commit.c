@@ -96,7 +96,7 @@ static struct stage_result audit(struct stack *stack, struct pass *pass)
         return committed;
     if (!error) {
         *retry = (struct stage_retry){0};
-        return committed;
+        return stage_done(store_next_audit_ms(&stack->store));
     }
     if (api_is_refusal(error))
         events_add(&model->events, REASON_STATE_NOT_CLEANED, "%s", error->message);
@@ -113,10 +113,12 @@ struct stage_result stage_audit(struct stack *stack, struct pass *pass)
         return stage_done(NEVER_MS);
     stack->commit.failures = 0;
     obstacle_set(&model->not_stored, REASON_NONE, NULL);
-    if (!stack->store.needs_audit || !store_has_ledger(&stack->store) || model->spec->deleting ||
-        pass->is_first)
+    if (!store_has_ledger(&stack->store) || model->spec->deleting || pass->is_first)
         return stage_done(NEVER_MS);
-    if (model->now_ms < stack->commit.audit.due_ms)
-        return stage_done(stack->commit.audit.due_ms);
+
+    int64_t due_ms = MAX(stack->store.needs_audit ? 0 : store_next_audit_ms(&stack->store),
+                         stack->commit.audit.due_ms);
+    if (model->now_ms < due_ms)
+        return stage_done(due_ms);
     return audit(stack, pass);
 }
