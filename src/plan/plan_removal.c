@@ -75,6 +75,12 @@ static bool might_be_wanted(const struct revision *wanted, const struct tracked 
     return !tracked_can_be_asked_for(object) && map_has(&wanted->types, type);
 }
 
+/* Pruning leaves alone what the next revision has again. A rollback does not wait for that. */
+static bool is_pruning(const struct model *model)
+{
+    return !model->spec->deleting && history_newest_is(&model->ledger->history, HISTORY_COMPLETED);
+}
+
 static void gather(struct planner *planner, const struct revision *wanted, struct list *removals)
 {
     struct model *model = planner->model;
@@ -84,6 +90,11 @@ static void gather(struct planner *planner, const struct revision *wanted, struc
 
         if (might_be_wanted(wanted, object))
             continue;
+
+        if (is_pruning(model) && might_be_wanted(model->desired, object)) {
+            prune_spare_containers(model, wanted, object);
+            continue;
+        }
 
         struct removal *removal = xcalloc(1, sizeof *removal);
         removal->goal = (struct goal){.object = object, .entry = slot->value};
@@ -299,6 +310,8 @@ void plan_removals(struct planner *planner)
     const struct revision *wanted = model->spec->deleting ? NULL : planner->completed;
     OWNED(removals_done) struct removals removals = {0};
 
+    if (is_pruning(model) && model_is_resolving(model))
+        return;
     gather(planner, wanted, &removals.all);
     if (removals.all.count == 0)
         return;
