@@ -36,6 +36,7 @@ simulation = static_library(
   'simulation',
   'simulation/api.c',
   'simulation/api_request.c',
+  'simulation/backup.c',
   'simulation/catalog.c',
   'simulation/cluster.c',
   'simulation/connection.c',

@@ -6,8 +6,9 @@
 #include "support.h"
 
 /* Longer than the delays that two faults in a row can cause, and shorter than the Stack's interval,
- * whose safety net would hide a lost wake-up. */
-#define PATIENCE_MS MINUTE_MS
+ * whose safety net would hide a lost wake-up. A crash can cost a minute, since a Stack with
+ * a finalizer and no status looks like one from a backup, and waits for its state. */
+#define PATIENCE_MS (150 * SECOND_MS)
 #define STEP_MS 500
 
 static const struct payload first = {
@@ -77,12 +78,17 @@ static void check_history(struct world *world, const char *expected)
             "shows another history than it does with no fault");
 }
 
-static void live_a_whole_life(struct world *world)
+static void begin_life(struct world *world)
 {
     world->uses_config_map = true;
     world->facts.settings = (struct settings){.rollback = true, .max_attempts = 1};
     process_restart(world);
     user_desire(world, &first);
+}
+
+static void live_a_whole_life(struct world *world)
+{
+    begin_life(world);
     run_until(world, is_ready);
     check_converged(world);
 
@@ -151,7 +157,7 @@ static void the_fault_is_survived(void **state)
 {
     enum fault fault = *(const enum fault *)*state;
     bool runs_all = text_equal(getenv("EVENKEEL_FAULT"), "all");
-    OWNED(list_free_all) struct list sorts = {0};
+    struct list sorts = {0};
     unsigned lives = 0;
     unsigned failures = 0;
     unsigned struck = 0;
@@ -167,8 +173,39 @@ static void the_fault_is_survived(void **state)
         struck += hits > 0;
     }
     print_message("%u of %zu requests\n", lives, sorts.count);
+    list_free_all(&sorts);
     assert_int_equal(failures, 0);
     assert_in_range(struck, fault == FAULT_NOT_FOUND ? lives / 4 : lives, lives);
+}
+
+static bool survives_failing_stage(enum stage stage, enum fault fault)
+{
+    OWNED(world_done) struct world world;
+
+    world_init(&world, 1, false);
+    world.faults.lasting[stage].fault = fault;
+    world.faults.lasting[stage].until_ms = NEVER_MS;
+    begin_life(&world);
+    process_run_for(&world, PATIENCE_MS);
+    if (stage != STAGE_READ && stage != STAGE_REPORT)
+        check_reported(&world);
+    faults_stop(&world);
+    run_until(&world, is_ready);
+    check_converged(&world);
+    if (world.violation)
+        print_error("%s in the %s stage: %s\n", fault_names[fault], stage_names[stage],
+                    world.violation);
+    return !world.violation;
+}
+
+static void a_new_stack_reports_while_a_stage_keeps_failing(void **state UNUSED)
+{
+    unsigned failures = 0;
+
+    for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
+        for (enum fault fault = FAULT_CONFLICT; fault <= FAULT_LOST_REQUEST; fault++)
+            failures += !survives_failing_stage(stage, fault);
+    assert_int_equal(failures, 0);
 }
 
 static int replay(const char *which)
@@ -181,16 +218,17 @@ static int replay(const char *which)
 
 int main(void)
 {
-    static enum fault faults[FAULT_COUNT - 1];
-    struct CMUnitTest tests[FAULT_COUNT - 1];
+    static enum fault faults[FAULT_COUNT];
+    struct CMUnitTest tests[FAULT_COUNT] = {
+        cmocka_unit_test(a_new_stack_reports_while_a_stage_keeps_failing)};
     const char *which = getenv("EVENKEEL_FAULT");
 
     if (which && !text_equal(which, "all"))
         return replay(which);
-    for (size_t i = 0; i < ARRAY_SIZE(tests); i++) {
-        faults[i] = FAULT_NONE + 1 + i;
-        tests[i] = (struct CMUnitTest){fault_names[faults[i]], the_fault_is_survived,
-                                       .initial_state = &faults[i]};
+    for (enum fault fault = FAULT_NONE + 1; fault < FAULT_COUNT; fault++) {
+        faults[fault] = fault;
+        tests[fault] = (struct CMUnitTest){fault_names[fault], the_fault_is_survived,
+                                           .initial_state = &faults[fault]};
     }
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -60,6 +60,12 @@ static void wait_for_condition(struct world *world, const char *type)
     }
 }
 
+static void wait_until_converged(struct world *world)
+{
+    wait_for_condition(world, "Ready");
+    check_converged(world);
+}
+
 /* With a single attempt, so that the cluster comes to rest after the rollback. */
 static void end_with_rollback(struct world *world)
 {
@@ -68,11 +74,125 @@ static void end_with_rollback(struct world *world)
     events_break_payload(world);
     wait_for_condition(world, "Stalled");
     check_rolled_back(world);
+    check_quiet(world);
     check_at_rest(world);
+}
+
+static void delete_a_maintained_object(struct world *world)
+{
+    FOR_EACH_NAME(name)
+    {
+        if (wants(world_completed(world), name) && catalog[name].nature != NATURE_JOB) {
+            world_trace(world, "other: deletes %s", catalog[name].key);
+            events_delete_object(world, name);
+            return;
+        }
+    }
+}
+
+/* One stage fails for as long as an update and a repair could need. The others go on. */
+static void end_with_failing_stage(struct world *world)
+{
+    enum stage stage = STAGE_LOAD + world_pick(world, STAGE_FINALIZE - STAGE_LOAD);
+    const struct edition *completed = world_completed(world);
+
+    faults_make_last(world, stage, PATIENCE_MS);
+    if (world_chance(world, 30))
+        process_restart(world);
+    events_update_payload(world);
+    process_run_for(world, SETTLING_MS);
+    delete_a_maintained_object(world);
+    process_run_for(world, 2 * SETTLING_MS);
+
+    if (stage != STAGE_REPORT)
+        check_reported(world);
+    if (stage == STAGE_RESOLVE && world->uses_config_map)
+        check_cluster_is_at(world, completed);
+    if (stage == STAGE_AUDIT || stage == STAGE_REPORT)
+        check_cluster_is_at(world, world->facts.desired);
+    faults_stop(world);
+    wait_until_converged(world);
+}
+
+static void end_with_deletion_in_failing_stage(struct world *world)
+{
+    enum stage stage = world_pick(world, STAGE_COUNT);
+
+    faults_make_last(world, stage, PATIENCE_MS);
+    events_delete_stack(world);
+    process_run_for(world, 2 * SETTLING_MS);
+    if (stage != STAGE_READ && stage != STAGE_REPORT && !world_is_finalized(world))
+        require(world, world_status_is_current(world) && !world_condition_is_true(world, "Ready"),
+                NAME_NONE, "does not say that its deletion is held up");
+    faults_stop(world);
+    process_run_for(world, PATIENCE_MS);
+    check_deleted(world);
+}
+
+/* The backup may be of a pinned Stack, or of an update that is under way. The update afterwards
+ * shows that fields can still be dropped, and objects pruned. */
+static void end_with_backup_tool(struct world *world)
+{
+    if (world_chance(world, 25))
+        user_pin(world, world_completed(world));
+    if (world_chance(world, 50))
+        events_update_payload(world);
+    process_run_for(world, any_pause_ms(world));
+    world->faults.percent = world_chance(world, 50) ? 0 : 10;
+    backup_restore_piecemeal(world);
+    faults_stop(world);
+    wait_until_converged(world);
+
+    world->facts.pinned = NULL;
+    events_update_payload(world);
+    wait_until_converged(world);
+}
+
+/* There is room for the ledger and for three revisions. */
+static void end_with_quota(struct world *world)
+{
+    world->cluster.secret_quota = 4;
+    for (unsigned updates = 1 + world_pick(world, 3); updates > 0; updates--) {
+        events_update_payload(world);
+        wait_until_converged(world);
+    }
+}
+
+/* An update fails while the clock is ahead. Its retry must not wait for the clock to get there. */
+static void end_with_corrected_clock(struct world *world)
+{
+    struct payload payload = world->facts.desired->payload;
+
+    payload.entries[NAME_WEB].present = true;
+    payload.entries[NAME_WEB].manifest.content++;
+    world->clock_error_ms = 2 * HOUR_MS;
+    cluster_set_sick(&world->cluster, NAME_WEB, true);
+    user_desire(world, &payload);
+    process_run_for(world, 10 * SECOND_MS + any_pause_ms(world));
+
+    world_trace(world, "operator: its clock is corrected");
+    world->clock_error_ms = 0;
+    cluster_set_sick(&world->cluster, NAME_WEB, false);
+    if (world_chance(world, 50))
+        process_restart(world);
+    wait_until_converged(world);
 }
 
 static void run_sequence(struct world *world)
 {
+    static void (*const endings[])(struct world * world) = {
+        end_with_rollback,
+        end_with_rollback,
+        end_with_failing_stage,
+        end_with_failing_stage,
+        end_with_backup_tool,
+        end_with_backup_tool,
+        end_with_deletion_in_failing_stage,
+        end_with_quota,
+        end_with_corrected_clock,
+        check_quiet,
+    };
+
     live_through_trouble(world);
     events_calm_down(world);
     if (world->facts.settings.deleting) {
@@ -81,13 +201,10 @@ static void run_sequence(struct world *world)
         return;
     }
     events_correct_payload(world);
-    wait_for_condition(world, "Ready");
-    check_converged(world);
+    wait_until_converged(world);
     check_at_rest(world);
-    if (world->violation)
-        return;
-    if (world_chance(world, 25))
-        end_with_rollback(world);
+    if (!world->violation)
+        endings[world_pick(world, ARRAY_SIZE(endings))](world);
 }
 
 static void every_sequence_keeps_the_properties(void **state UNUSED)

@@ -148,10 +148,28 @@ static struct error *check_conditions(const cJSON *conditions, const cJSON *live
     return NULL;
 }
 
+static struct error *admit_secret(const struct cluster *cluster, const cJSON *live, cJSON *secret)
+{
+    unsigned used = 0;
+
+    if (cluster->strips_secret_labels)
+        json_remove(json_member(secret, "metadata"), "labels");
+    MAP_FOREACH (slot, &cluster->stored.records)
+        used += record_matches(slot->value, &resource_secrets, NULL, NULL);
+    if (live || cluster->secret_quota == 0 || used < cluster->secret_quota)
+        return NULL;
+    return error_from(
+        json_of("{'code': 403, 'reason': 'Forbidden', 'message': 'exceeded quota: few,"
+                " requested: secrets=1, used: secrets=%u, limited: secrets=%u'}",
+                used, cluster->secret_quota));
+}
+
 /* Admission and validation. `live` is NULL for a creation. */
 static struct error *admit(const struct cluster *cluster, const struct api_request *request,
-                           const cJSON *live, const cJSON *object)
+                           const cJSON *live, cJSON *object)
 {
+    if (request->resource == &resource_secrets)
+        return admit_secret(cluster, live, object);
     if (request->name == NAME_NONE)
         return NULL;
     if (!cluster_supports(cluster, request->name))
@@ -172,23 +190,38 @@ static struct error *admit(const struct cluster *cluster, const struct api_reque
     return NULL;
 }
 
-static struct error *run_json_patch(cJSON *object, const cJSON *patch)
+/* The server keeps the status, and the metadata that it sets itself. */
+static void replace_whole(cJSON **object, const cJSON *replacement)
+{
+    OWNED(cJSON_Delete) cJSON *before = *object;
+
+    *object = cJSON_Duplicate(replacement, true);
+    for (const char *const *path =
+             CHOICES("/status", "/metadata/generation", "/metadata/managedFields");
+         *path; path++)
+        if (pointer_get(before, *path) && !pointer_get(*object, *path))
+            pointer_set(*object, *path, cJSON_Duplicate(pointer_get(before, *path), true));
+}
+
+static struct error *run_json_patch(cJSON **object, const cJSON *patch)
 {
     const cJSON *step = NULL;
 
     cJSON_ArrayForEach (step, patch) {
         const char *operation = json_string(step, "op");
-        const char *path = json_string(step, "path");
+        const char *path = text_or(json_string(step, "path"), "");
         const cJSON *value = json_member(step, "value");
-        const cJSON *found = pointer_get(object, path);
+        const cJSON *found = *path ? pointer_get(*object, path) : *object;
 
         if (text_equal(operation, "test") ? !cJSON_Compare(found, value, true)
                                           : !found && !text_equal(operation, "add"))
             return status_error(HTTP_INVALID, "the server rejected our request due to an error");
-        if (text_equal(operation, "remove"))
-            pointer_remove(object, path);
+        if (!*path)
+            replace_whole(object, value);
+        else if (text_equal(operation, "remove"))
+            pointer_remove(*object, path);
         else
-            pointer_set(object, path, cJSON_Duplicate(value, true));
+            pointer_set(*object, path, cJSON_Duplicate(value, true));
     }
     return NULL;
 }
@@ -207,7 +240,7 @@ static struct error *edit(const struct cluster *cluster, const struct api_reques
         return not_found(request->resource->plural, key_name(request->key));
     *object = live ? cJSON_Duplicate(live, true) : cJSON_CreateObject();
     if (api_request_has_type(request, MEDIA_JSON_PATCH))
-        TRY(run_json_patch(*object, request->body));
+        TRY(run_json_patch(object, request->body));
     else
         merge_patch(*object, request->body);
     if (request->name != NAME_NONE)

@@ -145,8 +145,7 @@ static void append(struct cluster *cluster, struct record change)
         summarize(cluster, name, record);
 }
 
-/* What is in a Namespace or of a CRD goes first, whatever its finalizers. */
-static void erase(struct cluster *cluster, const char *key)
+void cluster_erase(struct cluster *cluster, const char *key)
 {
     const struct record *record = map_get(&cluster->stored.records, key);
     enum name name = name_of_key(key);
@@ -155,7 +154,7 @@ static void erase(struct cluster *cluster, const char *key)
         return;
     FOR_EACH_NAME (dependent)
         if (name != NAME_NONE && catalog[dependent].support == name)
-            erase(cluster, catalog[dependent].key);
+            cluster_erase(cluster, catalog[dependent].key);
     append(cluster, (struct record){text_copy(key), record->resource,
                                     cJSON_Duplicate(record->json, true), .deleted = true});
 }
@@ -220,7 +219,7 @@ const cJSON *cluster_put(struct cluster *cluster, const struct resource *resourc
     if (has_new_spec && name_of_key(key) != NAME_NONE)
         call_controller(cluster, name_of_key(key));
     if (json_string(object, "metadata.deletionTimestamp") && !has_finalizer(object))
-        erase(cluster, key);
+        cluster_erase(cluster, key);
     return object;
 }
 
@@ -229,7 +228,7 @@ void cluster_delete(struct cluster *cluster, const char *key)
     const struct record *record = map_get(&cluster->stored.records, key);
 
     if (!record || !has_finalizer(record->json)) {
-        erase(cluster, key);
+        cluster_erase(cluster, key);
     } else if (!json_string(record->json, "metadata.deletionTimestamp")) {
         cJSON *object = cJSON_Duplicate(record->json, true);
 

@@ -60,6 +60,8 @@ struct cluster {
     /* Trouble that is not the manifest's fault. */
     bool refuses[NAME_COUNT];
     bool sickens[NAME_COUNT];
+    unsigned secret_quota; /* 0 for none */
+    bool strips_secret_labels;
 };
 
 void cluster_init(struct cluster *cluster);
@@ -81,6 +83,9 @@ bool cluster_serves(const struct cluster *cluster, const struct resource *resour
  * is being deleted goes with its last finalizer. Returns the version that stands, or stood last. */
 const cJSON *cluster_put(struct cluster *cluster, const struct resource *resource, const char *key,
                          cJSON *object);
+
+/* Whatever its finalizers, and with all that is in a Namespace or of a CRD. */
+void cluster_erase(struct cluster *cluster, const char *key);
 
 /* An object with a finalizer only gets a deletionTimestamp. */
 void cluster_delete(struct cluster *cluster, const char *key);

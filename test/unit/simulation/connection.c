@@ -4,6 +4,7 @@
 
 #include "../support.h"
 
+#include "evenkeel/kube/api_error.h"
 #include "evenkeel/kube/client.h"
 #include "evenkeel/kube/restore.h"
 
@@ -47,10 +48,16 @@ static void note_answer(struct world *world, const struct api_request *request)
     bool is_orphaning =
         world->process.known.deleting && world->process.known.deletion_policy == DELETION_ORPHAN;
 
-    if (!request->raw->error && stage_of(request) == STAGE_READ)
+    if (!request->raw->error && stage_of(request) == STAGE_READ &&
+        request->raw->detail == DETAIL_FULL) {
         world->process.known = facts->settings;
+        world->process.generation_read = world_generation(world);
+    }
+    world->events_sent += request->resource == &resource_events;
 
     /* Orphan is the way out of a deletion that is stuck, so it gives up on what keeps failing. */
+    if (is_orphaning && stage_of(request) == STAGE_AUDIT && api_is_forbidden(request->raw->error))
+        facts->state_may_stay = true;
     FOR_EACH_NAME (name)
         if (request->raw->error && is_orphaning &&
             (request->name == name || stage_of(request) == STAGE_OBSERVE))

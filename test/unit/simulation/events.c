@@ -96,6 +96,14 @@ static void set_back(struct world *world)
     user_desire(world, &edition->payload);
 }
 
+static void toggle_pin(struct world *world)
+{
+    const struct edition *edition =
+        world->editions.items[world_pick(world, (unsigned)world->editions.count)];
+
+    user_pin(world, world->facts.pinned ? NULL : edition);
+}
+
 static void edit_settings(struct world *world)
 {
     struct settings *settings = &world->facts.settings;
@@ -303,6 +311,16 @@ static void set_clock(struct world *world)
                 (int)(world->clock_error_ms / SECOND_MS));
 }
 
+static void change_storage(struct world *world)
+{
+    struct cluster *cluster = &world->cluster;
+
+    cluster->secret_quota = world_chance(world, 70) ? 1 + world_pick(world, 5) : 0;
+    cluster->strips_secret_labels = world_chance(world, 50);
+    world_trace(world, "cluster: Secrets have a quota of %u, and lose their labels: %d",
+                cluster->secret_quota, cluster->strips_secret_labels);
+}
+
 void events_begin(struct world *world)
 {
     static const unsigned fault_percents[] = {0, 2, 6, 15};
@@ -330,10 +348,24 @@ static void add_event(struct world *world, bool is_in_pass)
         unsigned percent;
         void (*happen)(struct world *world);
     } events[] = {
-        {24, edit_payload},       {4, reshape},          {7, set_back},     {7, edit_settings},
-        {2, events_delete_stack}, {5, create_as_other},  {20, meddle},      {4, change_weather},
-        {5, silence_watches},     {2, expire_watches},   {5, fail_a_stage}, {1, begin_outage},
-        {3, set_clock},           {11, process_restart},
+        {22, edit_payload},
+        {4, reshape},
+        {5, set_back},
+        {3, toggle_pin},
+        {7, edit_settings},
+        {2, events_delete_stack},
+        {4, create_as_other},
+        {19, meddle},
+        {4, change_weather},
+        {3, change_storage},
+        {5, silence_watches},
+        {2, expire_watches},
+        {5, fail_a_stage},
+        {1, begin_outage},
+        {3, set_clock},
+        {2, backup_take},
+        {4, backup_restore_snapshot},
+        {5, process_restart},
     };
     unsigned roll = world_pick(world, 100);
     size_t chosen = 0;
@@ -341,8 +373,9 @@ static void add_event(struct world *world, bool is_in_pass)
     for (; roll >= events[chosen].percent; chosen++)
         roll -= events[chosen].percent;
 
-    /* A restart in a pass is a crash. */
-    if (is_in_pass && events[chosen].happen == process_restart)
+    /* No pass outlasts a restore, which takes the server down. A restart in a pass is a crash. */
+    if (is_in_pass && (events[chosen].happen == backup_restore_snapshot ||
+                       events[chosen].happen == process_restart))
         return;
     world->passes = world->requests = (struct allowance){0};
     events[chosen].happen(world);
@@ -350,6 +383,8 @@ static void add_event(struct world *world, bool is_in_pass)
 
 void events_add_one(struct world *world)
 {
+    if (!world->backup.facts.desired && world_chance(world, 50))
+        backup_take(world);
     add_event(world, false);
 }
 
@@ -390,6 +425,8 @@ void events_calm_down(struct world *world)
     watches_silence(world, 100, 0);
     world->interjections = 0;
     world->clock_error_ms = 0;
+    world->cluster.secret_quota = 0;
+    world->facts.pinned = NULL;
     FOR_EACH_NAME (name) {
         world->cluster.refuses[name] = false;
         cluster_set_sick(&world->cluster, name, false);

@@ -30,7 +30,7 @@ enum stage stage_of(const struct api_request *request)
     const struct resource *resource = request->resource;
     bool reads = api_request_is(request, "GET");
 
-    if (!resource)
+    if (!resource || (resource == &resource_definitions && !request->key))
         return STAGE_OBSERVE;
     if (request->name != NAME_NONE || resource == &resource_pods)
         return STAGE_EXECUTE;
@@ -42,7 +42,7 @@ enum stage stage_of(const struct api_request *request)
         return STAGE_AUDIT;
     if (resource == &resource_secrets)
         return reads ? STAGE_LOAD : STAGE_COMMIT;
-    if (resource == &resource_stacks && reads && request->raw->detail == DETAIL_FULL)
+    if (resource == &resource_stacks && reads)
         return STAGE_READ;
     return STAGE_FINALIZE;
 }
@@ -81,7 +81,8 @@ struct error *fault_error(enum fault fault)
 /* The operator has to believe a server that says that the Stack or a Secret does not exist. */
 static bool may_strike(enum fault fault, enum stage stage, const char *method)
 {
-    return fault != FAULT_NOT_FOUND || stage == STAGE_OBSERVE || text_equal(method, "PATCH");
+    return fault != FAULT_NOT_FOUND || stage == STAGE_OBSERVE ||
+           text_is_one_of(method, CHOICES("PATCH", "LIST"));
 }
 
 static enum fault planned_fault(struct faults *faults, enum stage stage, const char *method,

@@ -20,7 +20,7 @@ enum fault {
 
 /* The stage of a pass that a request belongs to, told from the request alone. */
 enum stage {
-    STAGE_READ,    /* reading the Stack */
+    STAGE_READ,    /* reading the Stack, or listing Stacks */
     STAGE_LOAD,    /* reading the ledger or a revision */
     STAGE_RESOLVE, /* reading a source */
     STAGE_OBSERVE, /* discovery, and the list that starts a watch */

@@ -158,6 +158,7 @@ static void run_pass(struct world *world)
 
     world->cluster.now_ms++;
     world_trace(world, "operator: a pass begins");
+    process->generation_at_pass_start = world_generation(world);
     if (process->notices_restore_ms == 0)
         process->is_unaware_of_restore = false;
     if (watches_have_shown_stack(world))

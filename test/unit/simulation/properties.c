@@ -14,6 +14,11 @@
 #define REQUEST_BURST 1000
 #define REQUEST_EVERY_MS 100
 
+#define INTERVAL_MS (10 * MINUTE_MS)
+#define DISCOVERY_MS (10 * SECOND_MS)
+#define POLL_MS (15 * SECOND_MS)
+#define REQUESTS_PER_INTERVAL (4 * NAME_COUNT)
+
 void require(struct world *world, bool holds, enum name name, const char *complaint)
 {
     const char *subject = name == NAME_NONE ? "the Stack" : catalog[name].key;
@@ -105,9 +110,9 @@ void check_cluster_is_at(struct world *world, const struct edition *edition)
 void check_converged(struct world *world)
 {
     require(world, world_condition_is_true(world, "Ready"), NAME_NONE, "does not become Ready");
-    require(world, world_completed(world) == world->facts.desired, NAME_NONE,
+    require(world, world_completed(world) == world_goal(world), NAME_NONE,
             "is Ready at another revision than the desired one");
-    check_cluster_is_at(world, world->facts.desired);
+    check_cluster_is_at(world, world_goal(world));
 }
 
 void check_rolled_back(struct world *world)
@@ -127,8 +132,41 @@ void check_deleted(struct world *world)
                     world->facts.may_be_orphan[name],
                 name, "still names the deleted Stack");
     MAP_FOREACH (slot, &world->cluster.stored.records)
-        require(world, !text_starts_with(slot->key, STATE_KEY_PREFIX), NAME_NONE,
-                "is gone, and has left a Secret behind");
+        require(world,
+                world->facts.state_may_stay || !text_starts_with(slot->key, STATE_KEY_PREFIX),
+                NAME_NONE, "is gone, and has left a Secret behind");
+}
+
+/* An interval may verify each object once, and read the Stack, its sources and its state. An object
+ * that no watch shows as the Stack's has to be polled, and so has a wanted kind that is not served.
+ */
+static unsigned requests_allowed_at_rest(const struct world *world)
+{
+    unsigned allowed = REQUESTS_PER_INTERVAL;
+
+    FOR_EACH_NAME (name) {
+        const struct object *object = &world->cluster.stored.objects[name];
+
+        if (object->held && !(object->labelled && object->owner == OWNER_US))
+            allowed += INTERVAL_MS / POLL_MS + 1;
+    }
+    if (wants(world->facts.desired, NAME_WIDGET) && !cluster_supports(&world->cluster, NAME_WIDGET))
+        allowed += 2 * (INTERVAL_MS / DISCOVERY_MS + 1);
+    return allowed;
+}
+
+void check_quiet(struct world *world)
+{
+    size_t changes = world->cluster.journal.count;
+    unsigned events = world->events_sent;
+    unsigned requests = world->faults.requests;
+
+    world_trace(world, "cluster: is left alone for an interval");
+    process_run_for(world, INTERVAL_MS);
+    require(world, world->cluster.journal.count == changes, NAME_NONE, "changes something at rest");
+    require(world, world->events_sent == events, NAME_NONE, "sends an Event at rest");
+    require(world, world->faults.requests - requests <= requests_allowed_at_rest(world), NAME_NONE,
+            "keeps sending requests at rest");
 }
 
 /* A restart has every object applied again, and so shows what only the caches were hiding. */

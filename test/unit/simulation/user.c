@@ -54,6 +54,8 @@ static cJSON *spec_of(struct world *world)
     if (world->uses_config_map)
         move_to_config_map(&world->cluster, actions);
     json_set(spec, "actions", actions);
+    if (world->facts.pinned)
+        json_set_string(spec, "pinnedDigest", world->facts.pinned->digest.text);
     return spec;
 }
 
@@ -74,7 +76,7 @@ static void write_stack(struct world *world)
     if (json_integer(before, "metadata.generation", 0) !=
         json_integer(after, "metadata.generation", 0))
         facts->desired_in_generation = 0;
-    facts->desired_in_generation |= facts->desired->bit;
+    facts->desired_in_generation |= world_goal(world)->bit;
 }
 
 void user_apply_settings(struct world *world)
@@ -84,6 +86,13 @@ void user_apply_settings(struct world *world)
     world_trace(world, "user: suspend %d, rollback %d, adopt %d, policy %d, request %u",
                 settings->suspend, settings->rollback, settings->adopt, settings->deletion_policy,
                 settings->reconcile_request);
+    write_stack(world);
+}
+
+void user_pin(struct world *world, const struct edition *edition)
+{
+    world_trace(world, "user: pins %.12s", edition ? digest_hex(&edition->digest) : "nothing");
+    world->facts.pinned = edition;
     write_stack(world);
 }
 

@@ -93,7 +93,8 @@ static struct error *list_objects(struct world *world, struct watcher *watcher)
     const struct watch_handler *handler = &watcher->handler;
     const char *kind = watcher->target.resource->kind;
     OWNED(free) char *version = text_format("%" PRIu64, cluster->stored.last_version);
-    enum fault fault = faults_choose(world, STAGE_OBSERVE, "LIST", kind);
+    enum stage stage = watcher->target.resource == &resource_stacks ? STAGE_READ : STAGE_OBSERVE;
+    enum fault fault = faults_choose(world, stage, "LIST", kind);
 
     if (handler->listing)
         handler->listing(handler->context);

@@ -21,6 +21,7 @@ void world_done(struct world *world)
     process_stop(world);
     cluster_done(&world->cluster);
     map_done(&world->backup.contents.records);
+    map_done(&world->backup.arriving);
     list_free_all(&world->editions);
     ledger_free(world->committed);
     free(world->faults.planned.target);
@@ -94,17 +95,26 @@ struct edition *world_completed(const struct world *world)
     return entry ? world_edition(world, entry->digest.text) : NULL;
 }
 
+const struct edition *world_goal(const struct world *world)
+{
+    return world->facts.pinned ? world->facts.pinned : world->facts.desired;
+}
+
 bool world_is_finalized(const struct world *world)
 {
     return world->facts.settings.deleting && !cluster_get(&world->cluster, STACK_KEY);
+}
+
+int64_t world_generation(const struct world *world)
+{
+    return json_integer(cluster_get(&world->cluster, STACK_KEY), "metadata.generation", 0);
 }
 
 bool world_status_is_current(const struct world *world)
 {
     const cJSON *stack = cluster_get(&world->cluster, STACK_KEY);
 
-    return json_integer(stack, "status.observedGeneration", -1) ==
-           json_integer(stack, "metadata.generation", 0);
+    return json_integer(stack, "status.observedGeneration", -1) == world_generation(world);
 }
 
 bool world_condition_is_true(const struct world *world, const char *type)

@@ -33,6 +33,7 @@ struct settings {
 struct facts {
     struct settings settings;
     const struct edition *desired;
+    const struct edition *pinned;   /* or NULL */
     uint64_t desired_in_generation; /* the editions that the Stack's generation has stood for */
     uint64_t completed;             /* the editions that have ever completed */
 
@@ -45,11 +46,13 @@ struct facts {
 
     /* The stored ledger may have lost track of it, in a way that docs/guarantees.md allows. */
     bool may_be_orphan[NAME_COUNT];
+    bool state_may_stay;
 };
 
 struct backup {
     struct contents contents;
     struct facts facts;
+    struct map arriving; /* the records that a backup tool has yet to restore, by key */
 };
 
 /* A token bucket, which is full again at that time. */
@@ -76,6 +79,8 @@ struct process {
     int64_t notices_restore_ms; /* 0 unless there is one that it has yet to notice */
     bool is_unaware_of_restore; /* until a pass starts after it has noticed */
     struct settings known;      /* the latest that it has read, or has been told to read */
+    int64_t generation_read;    /* of the Stack, when it last read all of it */
+    int64_t generation_at_pass_start;
 };
 
 struct world {
@@ -95,6 +100,7 @@ struct world {
     struct backup backup;
     struct ledger *committed; /* decoded from its Secret; empty if there is none */
 
+    unsigned events_sent;
     unsigned immediate_passes; /* in a row */
     struct allowance passes;
     struct allowance requests;
@@ -117,7 +123,13 @@ void world_read_ledger(struct world *world);
 /* By the committed ledger; NULL if there is none. */
 struct edition *world_completed(const struct world *world);
 
+/* The pinned edition, or else the desired one. */
+const struct edition *world_goal(const struct world *world);
+
 bool world_is_finalized(const struct world *world);
+
+/* 0 if there is no Stack. */
+int64_t world_generation(const struct world *world);
 
 /* Whether the stored status says so, about the Stack's current generation. */
 bool world_condition_is_true(const struct world *world, const char *type);
@@ -126,6 +138,17 @@ bool world_status_is_current(const struct world *world);
 /* user.c: these write the Stack and its source. */
 void user_desire(struct world *world, const struct payload *payload);
 void user_apply_settings(struct world *world);
+void user_pin(struct world *world, const struct edition *edition); /* NULL takes the pin away */
+
+/* backup.c */
+void backup_take(struct world *world);
+
+/* Sets etcd back to the backup, if there is one. */
+void backup_restore_snapshot(struct world *world);
+
+/* Loses the Stack and its state, and has a tool create each object of the backup again, in any
+ * order, while the operator runs. */
+void backup_restore_piecemeal(struct world *world);
 
 /* faults.c */
 enum fault faults_choose(struct world *world, enum stage stage, const char *method,
@@ -179,6 +202,8 @@ bool newest_is(const struct world *world, enum history_state state);
 void check_request(struct world *world, const struct api_request *request,
                    const struct object *before);
 
+void check_stored_revisions(struct world *world);
+
 /* properties.c */
 void check_written_status(struct world *world);
 void check_pace_of_passes(struct world *world);
@@ -186,6 +211,7 @@ void check_pace_of_requests(struct world *world);
 void check_converged(struct world *world);
 void check_rolled_back(struct world *world);
 void check_deleted(struct world *world);
+void check_quiet(struct world *world);
 void check_at_rest(struct world *world);
 void check_reported(struct world *world);
 void check_cluster_is_at(struct world *world, const struct edition *edition);

@@ -157,8 +157,13 @@ static void check_object_write(struct world *world, const struct api_request *re
                 catalog[name].nature == NATURE_JOB,
             name, "is annotated prune: false, and was deleted");
 
-    /* Until it can know of a restore, the operator goes by a ledger and a spec that are no more. */
-    if (world->process.is_unaware_of_restore) {
+    require(world,
+            !deletes || world->process.generation_read >= world->process.generation_at_pass_start,
+            name, "was deleted on the word of a spec that had changed before the pass");
+
+    /* Until it can know of a restore, the operator goes by a ledger and a spec that are no more.
+     * That excuses no delete. */
+    if (world->process.is_unaware_of_restore && !deletes) {
         world->facts.may_be_orphan[name] = true;
         world->facts.may_be_adopted[name] = true;
         FOR_EACH_NAME (each)
@@ -197,7 +202,7 @@ static bool needs_no_state(const struct world *world)
     return world->facts.settings.deleting;
 }
 
-static void check_stored_revisions(struct world *world)
+void check_stored_revisions(struct world *world)
 {
     MAP_FOREACH (slot, &world->committed->revisions) {
         const struct blob *blob = &((const struct stored_revision *)slot->value)->blob;
@@ -206,8 +211,9 @@ static void check_stored_revisions(struct world *world)
             OWNED(free)
             char *key = text_format(STATE_KEY_PREFIX "%.20s-%d", digest_hex(&blob->digest), part);
 
-            require(world, cluster_get(&world->cluster, key) != NULL, NAME_NONE,
-                    "lacks a Secret that its stored ledger refers to");
+            require(world,
+                    cluster_get(&world->cluster, key) || map_has(&world->backup.arriving, key),
+                    NAME_NONE, "lacks a Secret that its stored ledger refers to");
         }
     }
 }
@@ -240,6 +246,8 @@ static void check_state_write(struct world *world, const struct api_request *req
     if (text_equal(request->key, LEDGER_KEY)) {
         require(world, may_go || !api_request_is(request, "DELETE"), NAME_NONE,
                 "still needs its ledger, which was deleted");
+        require(world, !map_has(&world->backup.arriving, LEDGER_KEY), NAME_NONE,
+                "has stored a new ledger while its old one was being restored");
         note_commit(world);
     }
     if (!may_go)
