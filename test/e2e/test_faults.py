@@ -163,7 +163,8 @@ def test_a_cut_connection_is_resumed(ns, relay, stack):
     eventually(lambda: ns.get("ConfigMap", "c0"))
 
 
-@pytest.mark.timings(connectionProbe="6s", connectionCut="12s")
+@pytest.mark.long
+@pytest.mark.timings(connectionProbe="4s", connectionCut="9s")
 def test_a_silent_connection_is_noticed_and_fails_no_update(ns, relay, operator, stack, pods):
     stack.install(config_map("a"), version="1")
     stack.apply(action("main", config_map("a"), deployment("d", "slow"), timeout="8s"), version="2")
