@@ -57,13 +57,19 @@ static bool is_waiting(struct planner *planner, const struct retry_state *retry)
     return true;
 }
 
+bool planner_waits_to_retry(struct planner *planner, const struct retry_state *retry,
+                            uint64_t manifest_hash)
+{
+    if (!retry || retry->manifest_hash != manifest_hash)
+        return false;
+    return is_waiting(planner, causes_find(&planner->model->causes, retry)) ||
+           is_waiting(planner, retry);
+}
+
 bool planner_backs_off(struct planner *planner, struct tracked *object, uint64_t manifest_hash)
 {
     share_failure_of_namespace(planner->model, object, manifest_hash);
-    if (!object->retry || object->retry->manifest_hash != manifest_hash)
-        return false;
-    return is_waiting(planner, causes_find(&planner->model->causes, object->retry)) ||
-           is_waiting(planner, object->retry);
+    return planner_waits_to_retry(planner, object->retry, manifest_hash);
 }
 
 void planner_list_if_held(struct planner *planner, const struct tracked *object)

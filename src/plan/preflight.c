@@ -35,6 +35,7 @@ static void start_round(struct model *model)
 static void settle(struct planner *planner, struct tracked *object, struct error *objection)
 {
     error_free(object->dry_run.objection);
+    retry_clear(&object->dry_run.retry);
     object->dry_run =
         (struct dry_run_state){planner->model->preflight.round, .objection = objection};
 }
@@ -70,9 +71,7 @@ static void try_object(struct planner *planner, const struct goal *goal)
         const struct error *problem = object->kind->problem;
 
         settle(planner, object, api_is_unreachable(problem) ? NULL : error_copy(problem));
-    } else if (planner_backs_off(planner, object, goal->item->hash) &&
-               (api_is_conflict(object->retry->error) ||
-                api_is_unreachable(object->retry->error))) {
+    } else if (planner_waits_to_retry(planner, object->dry_run.retry, goal->item->hash)) {
         return;
     } else if (object->lookup.needed || outdated) {
         planner_add(planner, VERB_LOOK_UP, PURPOSE_PREFLIGHT, goal);

@@ -29,6 +29,7 @@ static void record_inspection(struct model *model, struct tracked *object, struc
 
 static void record_objection(struct model *model, struct tracked *object, struct outcome *outcome)
 {
+    retry_note_success(&object->dry_run.retry, &model->causes);
     object->dry_run.round = model->preflight.round;
     object->lookup.needed = false;
     object->dry_run.would_replace = outcome->replaceable;
@@ -73,7 +74,9 @@ static void record_failure(struct model *model, const struct step *step, struct 
         object->replacement =
             (struct replacement_state){step->item->hash, object->live->fingerprint};
     else if (step->verb != VERB_LOOK_UP || !step->item || object->lookup.needed || !object->live)
-        retry_note_failure(&object->retry, &model->causes,
+        retry_note_failure(step->purpose == PURPOSE_PREFLIGHT ? &object->dry_run.retry
+                                                              : &object->retry,
+                           &model->causes,
                            (struct failure){object->key, step->item ? step->item->hash : 0,
                                             TAKE(outcome->error), model->now_ms});
 }

@@ -20,6 +20,7 @@ void tracked_free(void *pointer)
     shared_release(object->job.ending);
     retry_clear(&object->retry);
     free(object->inspection.trouble);
+    retry_clear(&object->dry_run.retry);
     error_free(object->dry_run.objection);
     free(object);
 }

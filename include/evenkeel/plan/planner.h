@@ -61,6 +61,10 @@ struct goal planner_goal(struct planner *planner, enum intent intent,
 /* Whether to wait before trying that manifest again, or a removal for 0. Arranges to be woken. */
 bool planner_backs_off(struct planner *planner, struct tracked *object, uint64_t manifest_hash);
 
+/* The same for any retry state, which may be NULL. */
+bool planner_waits_to_retry(struct planner *planner, const struct retry_state *retry,
+                            uint64_t manifest_hash);
+
 void planner_list_if_held(struct planner *planner, const struct tracked *object);
 
 /* Notes that a rollback has yet to write or delete the object. `why` is NULL if nothing is wrong.

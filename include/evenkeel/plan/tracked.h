@@ -81,6 +81,10 @@ struct dry_run_state {
     unsigned round; /* of the preflight */
     bool would_replace;
     struct error *objection;
+
+    /* Or NULL. It is apart from the object's own, since a repair may be failing at the same time.
+     */
+    struct retry_state *retry;
 };
 
 struct tracked {
