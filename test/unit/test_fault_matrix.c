@@ -208,6 +208,24 @@ static void a_new_stack_reports_while_a_stage_keeps_failing(void **state UNUSED)
     assert_int_equal(failures, 0);
 }
 
+static void a_repair_and_a_dry_run_of_one_object_both_back_off(void **state UNUSED)
+{
+    OWNED(world_done) struct world world;
+
+    world_init(&world, 1, false);
+    begin_life(&world);
+    run_until(&world, is_ready);
+    world.faults.lasting[STAGE_EXECUTE].fault = FAULT_CONFLICT;
+    world.faults.lasting[STAGE_EXECUTE].until_ms = NEVER_MS;
+    events_delete_object(&world, NAME_SETTINGS);
+    user_desire(&world, &second);
+    process_run_for(&world, 10 * SECOND_MS);
+    faults_stop(&world);
+    run_until(&world, is_pruned);
+    check_converged(&world);
+    assert_string_equal(text_or(world.violation, "none"), "none");
+}
+
 static int replay(const char *which)
 {
     char *rest = NULL;
@@ -218,17 +236,22 @@ static int replay(const char *which)
 
 int main(void)
 {
-    static enum fault faults[FAULT_COUNT];
-    struct CMUnitTest tests[FAULT_COUNT] = {
-        cmocka_unit_test(a_new_stack_reports_while_a_stage_keeps_failing)};
+    static enum fault faults[FAULT_COUNT - 1];
+    struct CMUnitTest passing_faults[FAULT_COUNT - 1];
+    const struct CMUnitTest lasting_faults[] = {
+        cmocka_unit_test(a_new_stack_reports_while_a_stage_keeps_failing),
+        cmocka_unit_test(a_repair_and_a_dry_run_of_one_object_both_back_off),
+    };
     const char *which = getenv("EVENKEEL_FAULT");
 
     if (which && !text_equal(which, "all"))
         return replay(which);
-    for (enum fault fault = FAULT_NONE + 1; fault < FAULT_COUNT; fault++) {
-        faults[fault] = fault;
-        tests[fault] = (struct CMUnitTest){fault_names[fault], the_fault_is_survived,
-                                           .initial_state = &faults[fault]};
+    for (size_t i = 0; i < ARRAY_SIZE(faults); i++) {
+        faults[i] = FAULT_NONE + 1 + i;
+        passing_faults[i] = (struct CMUnitTest){fault_names[faults[i]], the_fault_is_survived,
+                                                .initial_state = &faults[i]};
     }
-    return cmocka_run_group_tests(tests, NULL, NULL);
+
+    int failures = cmocka_run_group_tests(lasting_faults, NULL, NULL);
+    return failures + cmocka_run_group_tests(passing_faults, NULL, NULL);
 }

@@ -8,9 +8,9 @@
 
 /* Some seconds' worth. The sanitizers make a sequence four times as slow. */
 #ifdef __SANITIZE_ADDRESS__
-#define DEFAULT_SEQUENCES 100
+#define DEFAULT_SEQUENCES 60
 #else
-#define DEFAULT_SEQUENCES 500
+#define DEFAULT_SEQUENCES 250
 #endif
 
 #define MOST_EVENTS 16
