@@ -78,7 +78,7 @@ bool operation_take_live(struct operation *operation, struct error **error, cJSO
     OWNED(shared_release)
     struct observation *now = *answer ? observation_new(operation->resource, *answer) : NULL;
     if (!now || !text_equal(now->uid, seen->uid) || !text_equal(now->owner, seen->owner) ||
-        !text_equal(now->rival, seen->rival) || now->held != seen->held) {
+        !rival_equal(now->rival, seen->rival) || now->held != seen->held) {
         operation->outcome.error = error_of_kind(ERROR_CONFLICT, "it changed meanwhile");
         return false;
     }

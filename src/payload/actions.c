@@ -5,6 +5,8 @@
 #include "evenkeel/base/text.h"
 #include "evenkeel/payload/check.h"
 
+#include <string.h>
+
 #define DEFAULT_TIMEOUT "5m"
 
 static uint64_t bit(size_t index)
@@ -26,6 +28,46 @@ size_t actions_find(const struct actions *actions, const char *name)
     return index;
 }
 
+struct rival action_release(const struct action *action)
+{
+    if (!action->release_name)
+        return (struct rival){RIVAL_NONE, "", ""};
+    return (struct rival){RIVAL_HELM, action->release_namespace, action->release_name};
+}
+
+void action_set_release(struct action *action, struct rival release)
+{
+    bool is_release = release.tool == RIVAL_HELM;
+
+    text_replace(&action->release_name, is_release ? text_copy(release.name) : NULL);
+    text_replace(&action->release_namespace, is_release ? text_copy(release.namespace) : NULL);
+}
+
+/* Format 1 stores a release as "the Helm release NAME in NAMESPACE", and digests depend on it. */
+#define STORED_RELEASE_PREFIX "the Helm release "
+#define STORED_RELEASE_INFIX " in "
+
+static char *encode_release(const struct action *action)
+{
+    if (!action->release_name)
+        return NULL;
+    return text_format(STORED_RELEASE_PREFIX "%s" STORED_RELEASE_INFIX "%s", action->release_name,
+                       action->release_namespace);
+}
+
+static void decode_release(const char *stored, struct action *action)
+{
+    if (!stored || !text_starts_with(stored, STORED_RELEASE_PREFIX))
+        return;
+
+    const char *name = stored + strlen(STORED_RELEASE_PREFIX);
+    const char *infix = strstr(name, STORED_RELEASE_INFIX);
+    if (!infix)
+        return;
+    action->release_name = text_copy_n(name, (size_t)(infix - name));
+    action->release_namespace = text_copy(infix + strlen(STORED_RELEASE_INFIX));
+}
+
 static struct error *add_action(struct actions *actions, const cJSON *entry)
 {
     const char *name = json_string(entry, "name");
@@ -37,7 +79,7 @@ static struct error *add_action(struct actions *actions, const cJSON *entry)
                         &action.timeout_ms))
         return error_new("action %s: timeout is no duration such as 90s or 5m", name);
     action.name = text_copy(name);
-    action.release = text_copy(json_string(entry, "release"));
+    decode_release(json_string(entry, "release"), &action);
     if (cJSON_GetArraySize(json_member(entry, "checks")) > 0)
         action.checks = cJSON_Duplicate(json_member(entry, "checks"), true);
     actions->at[actions->count++] = action;
@@ -145,6 +187,7 @@ cJSON *actions_to_json(const struct actions *actions)
         const struct action *action = &actions->at[i];
         cJSON *entry = json_append_object(array);
         cJSON *needs = cJSON_AddArrayToObject(entry, "needs");
+        OWNED(free) char *release = encode_release(action);
 
         for (size_t other = 0; other < actions->count; other++)
             if (action_needs(action, other))
@@ -152,7 +195,7 @@ cJSON *actions_to_json(const struct actions *actions)
         json_set_string(entry, "name", action->name);
         json_set_string(entry, "timeout", duration_text(action->timeout_ms).text);
         json_set(entry, "wait", cJSON_CreateBool(action->wait));
-        json_set_string(entry, "release", action->release);
+        json_set_string(entry, "release", release);
         if (action->checks)
             json_set(entry, "checks", cJSON_Duplicate(action->checks, true));
     }
@@ -173,7 +216,8 @@ void actions_done(struct actions *actions)
 {
     for (size_t i = 0; i < actions->count; i++) {
         free(actions->at[i].name);
-        free(actions->at[i].release);
+        free(actions->at[i].release_name);
+        free(actions->at[i].release_namespace);
         cJSON_Delete(actions->at[i].checks);
     }
     free(actions->at);

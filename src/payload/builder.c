@@ -217,9 +217,9 @@ struct error *builder_add_rendered(struct builder *builder, struct item place, c
     return error_wrap(error, "%s", where);
 }
 
-void builder_set_release(struct builder *builder, unsigned action, const char *release)
+void builder_set_release(struct builder *builder, unsigned action, struct rival release)
 {
-    text_replace(&builder->revision->actions.at[action].release, text_copy(release));
+    action_set_release(&builder->revision->actions.at[action], release);
 }
 
 size_t builder_objects_kept(const struct builder *builder)

@@ -40,38 +40,3 @@ void marks_remove(cJSON *object)
     json_remove(json_get(object, "metadata.labels"), LABEL_STACK);
     json_remove(json_get(object, "metadata.annotations"), ANNOTATION_OWNER);
 }
-
-char *marks_helm_release(const char *namespace, const char *name)
-{
-    return text_format("the Helm release %s%s%s", name, namespace ? " in " : "",
-                       text_or(namespace, ""));
-}
-
-char *marks_rival(const cJSON *object)
-{
-    static const struct {
-        const char *(*read)(const cJSON *object, const char *name);
-        const char *name;
-        const char *claimant;
-    } claims[] = {
-        {object_label, "kustomize.toolkit.fluxcd.io/name", "the Flux Kustomization"},
-        {object_label, "helm.toolkit.fluxcd.io/name", "the Flux HelmRelease"},
-        {object_annotation, "argocd.argoproj.io/tracking-id", "the Argo CD application"},
-        {object_label, "argocd.argoproj.io/instance", "the Argo CD application"},
-    };
-
-    for (size_t i = 0; i < ARRAY_SIZE(claims); i++) {
-        const char *value = claims[i].read(object, claims[i].name);
-
-        if (value)
-            return text_format("%s %.*s", claims[i].claimant, (int)strcspn(value, ":"), value);
-    }
-    if (object_annotation(object, "meta.helm.sh/release-name"))
-        return marks_helm_release(object_annotation(object, "meta.helm.sh/release-namespace"),
-                                  object_annotation(object, "meta.helm.sh/release-name"));
-
-    /* Before 3.0, Argo CD's only label is app.kubernetes.io/instance, which everyone uses. */
-    if (json_find(json_get(object, "metadata.managedFields"), "manager", "argocd-controller"))
-        return text_copy("Argo CD");
-    return NULL;
-}

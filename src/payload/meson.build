@@ -11,6 +11,7 @@ sources = files(
   'normalize.c',
   'observation.c',
   'revision.c',
+  'rival.c',
   'shared_lists.c',
   'weight.c',
 )

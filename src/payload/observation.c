@@ -60,8 +60,9 @@ static bool is_scaled_by_other(const cJSON *object)
 /* Moves the strings into the same block, right after the struct. */
 static struct observation *pack(struct observation seen)
 {
-    const char **strings[] = {&seen.uid,   &seen.resource_version, &seen.owner,
-                              &seen.rival, &seen.writer,           &seen.health_message};
+    const char **strings[] = {
+        &seen.uid,        &seen.resource_version, &seen.owner,         &seen.rival.namespace,
+        &seen.rival.name, &seen.writer,           &seen.health_message};
     size_t size = sizeof seen;
 
     for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
@@ -82,7 +83,6 @@ static struct observation *pack(struct observation seen)
 struct observation *observation_new(const struct resource *resource, const cJSON *object)
 {
     OWNED(free) char *key = key_for(resource->api_version, resource->kind, NULL, "");
-    OWNED(free) char *rival = marks_rival(object);
     health_rule judge = kind_rules_for(key)->health;
     const cJSON *ours = managed_fields_ours(object);
     struct health health =
@@ -92,7 +92,7 @@ struct observation *observation_new(const struct resource *resource, const cJSON
         .uid = text_or(json_string(object, "metadata.uid"), ""),
         .resource_version = text_or(json_string(object, "metadata.resourceVersion"), ""),
         .owner = text_or(object_annotation(object, ANNOTATION_OWNER), ""),
-        .rival = text_or(rival, ""),
+        .rival = rival_of(object),
         .writer = text_or(managed_fields_last_writer(object), ""),
         .health_message = health.message,
         .applied = hash_of_applied(object),

@@ -8,8 +8,9 @@ static bool has_other_owner(const struct goal *goal)
     const struct observation *live = goal->object->live;
 
     return *live->owner ||
-           !text_is_one_of(live->rival,
-                           CHOICES("", goal->revision->actions.at[goal->item->action].release));
+           (live->rival.tool != RIVAL_NONE &&
+            !rival_equal(live->rival,
+                         action_release(&goal->revision->actions.at[goal->item->action])));
 }
 
 /* Once per revision and never while merely keeping things, so that two owners cannot fight. */
@@ -40,7 +41,9 @@ char *claim_refusal(const struct model *model, const struct observation *live)
 
     if (*live->owner)
         return text_format("belongs to the Stack %s (%s)", live->owner, hint);
-    if (*live->rival)
-        return text_format("belongs to %s (%s)", live->rival, hint);
-    return text_copy("exists already, and adopt is Never");
+    if (live->rival.tool == RIVAL_NONE)
+        return text_copy("exists already, and adopt is Never");
+
+    OWNED(free) char *rival = rival_label(live->rival);
+    return text_format("belongs to %s (%s)", rival, hint);
 }

@@ -171,7 +171,7 @@ static void record_adoption(struct model *model, const struct step *step)
     const struct observation *before = step->object->live;
     OWNED(free) char *label = model_label(model, step->object->key);
 
-    if (*before->owner || *before->rival)
+    if (*before->owner || before->rival.tool != RIVAL_NONE)
         ledger_edit(model->ledger, step->object->key)->taken_in =
             ledger_intern(model->ledger, step->revision->digest.text);
     tracked_reset_applied(step->object);

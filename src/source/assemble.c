@@ -40,7 +40,7 @@ static struct error *add_as_before(struct feed *feed)
     size_t first = 0;
     size_t end = 0;
 
-    builder_set_release(feed->builder, feed->action, earlier->actions.at[action].release);
+    builder_set_release(feed->builder, feed->action, action_release(&earlier->actions.at[action]));
     revision_span(earlier, action, &first, &end);
     for (size_t i = first; i < end; i++) {
         const struct item *item = earlier->items.items[i];
@@ -155,12 +155,9 @@ static struct error *add_rendered(struct feed *feed)
 {
     const struct stack_spec *spec = feed->resolution->inputs->spec;
     const struct task_message *rendered = feed->source->rendered;
-    OWNED(free)
-    char *release =
-        marks_helm_release(spec->target_namespace, source_release_name(feed->source, spec));
 
     if (json_bool(rendered->head, "chart", false))
-        builder_set_release(feed->builder, feed->action, release);
+        builder_set_release(feed->builder, feed->action, source_release(feed->source, spec));
     tell_of_hooks(feed, json_member(rendered->head, "leftOut"));
     return task_message_read_lines(rendered, add_record, feed);
 }

@@ -31,7 +31,7 @@ MUST_USE struct error *resolution_render_task(const struct resolution *resolutio
                                               const struct source *source,
                                               struct task_message **task);
 struct digest source_render_input(const struct source *source, const struct stack_spec *spec);
-const char *source_release_name(const struct source *source, const struct stack_spec *spec);
+struct rival source_release(const struct source *source, const struct stack_spec *spec);
 
 /* assemble.c: feeds the objects of every source to the builder. */
 MUST_USE struct error *resolution_assemble(const struct resolution *resolution,

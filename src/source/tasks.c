@@ -4,7 +4,6 @@
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/kube/capabilities.h"
-#include "evenkeel/payload/marks.h"
 
 #include <string.h>
 
@@ -66,9 +65,10 @@ struct error *resolution_fetch(struct resolution *resolution, struct source *sou
     return NULL;
 }
 
-const char *source_release_name(const struct source *source, const struct stack_spec *spec)
+struct rival source_release(const struct source *source, const struct stack_spec *spec)
 {
-    return text_or(json_string(source->action, "helm.releaseName"), spec->name);
+    return (struct rival){RIVAL_HELM, spec->target_namespace,
+                          text_or(json_string(source->action, "helm.releaseName"), spec->name)};
 }
 
 /* All that a render depends on, but for its files and for what the cluster is like. */
@@ -81,7 +81,7 @@ static cJSON *render_settings(const struct source *source, const struct stack_sp
     json_set_string(head, "path", json_string(source->action, "source.path"));
     json_set(head, "expectsChart", cJSON_CreateBool(expects_chart));
     copy_member(head, "kustomize", json_member(source->action, "kustomize"));
-    json_set_string(helm, "releaseName", source_release_name(source, spec));
+    json_set_string(helm, "releaseName", source_release(source, spec).name);
     json_set_string(helm, "namespace", spec->target_namespace);
     copy_member(helm, "values", source->values);
     return head;
@@ -118,18 +118,16 @@ static struct error *add_files(struct task_message *task, cJSON *head, const str
 }
 
 /* The release is there already if we have completed it, or if `helm install` has. */
-static struct error *is_upgrade(const struct resolution *resolution, const char *name,
+static struct error *is_upgrade(const struct resolution *resolution, struct rival release,
                                 bool *upgrade)
 {
-    const struct stack_spec *spec = resolution->inputs->spec;
     const struct revision *completed = resolution->earlier.completed;
-    OWNED(free) char *release = marks_helm_release(spec->target_namespace, name);
-    OWNED(free) char *path = resource_path(&resource_secrets, spec->target_namespace, NULL);
-    OWNED(free) char *selector = text_format("owner=helm,name=%s", name);
+    OWNED(free) char *path = resource_path(&resource_secrets, release.namespace, NULL);
+    OWNED(free) char *selector = text_format("owner=helm,name=%s", release.name);
     OWNED(cJSON_Delete) cJSON *records = NULL;
 
     for (size_t i = 0; completed && i < completed->actions.count; i++)
-        *upgrade |= text_equal(completed->actions.at[i].release, release);
+        *upgrade |= rival_equal(action_release(&completed->actions.at[i]), release);
     if (*upgrade)
         return NULL;
 
@@ -151,7 +149,7 @@ struct error *resolution_render_task(const struct resolution *resolution,
     bool upgrade = false;
 
     TRY(capabilities_read(resolution->inputs->target.account, json_member(head, "helm")));
-    TRY(is_upgrade(resolution, source_release_name(source, spec), &upgrade));
+    TRY(is_upgrade(resolution, source_release(source, spec), &upgrade));
     json_set(json_member(head, "helm"), "isUpgrade", cJSON_CreateBool(upgrade));
     TRY(task_message_new(&task));
     TRY(add_files(task, head, source));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "evenkeel/base/json.h"
+#include "evenkeel/payload/rival.h"
 
 #define ACTION_LIMIT 64
 
@@ -10,7 +11,8 @@ struct action {
     uint64_t needs; /* bit N stands for action N */
     int64_t timeout_ms;
     bool wait;
-    char *release;  /* "the Helm release ..." that it takes over, or NULL */
+    char *release_name; /* of the Helm release that it takes over, or NULL */
+    char *release_namespace;
     cJSON *checks;  /* or NULL; see check.h */
     unsigned depth; /* the longest chain of prerequisites below it */
 };
@@ -20,6 +22,11 @@ struct actions {
     size_t count;
     unsigned char order[ACTION_LIMIT]; /* each action after all that it needs */
 };
+
+/* The Helm release whose objects the action may take over. Its tool is RIVAL_NONE if there is none.
+ */
+struct rival action_release(const struct action *action);
+void action_set_release(struct action *action, struct rival release);
 
 /* Reads an array shaped like a Stack's spec.actions. Refuses unknown names and cycles. */
 MUST_USE struct error *actions_parse(const cJSON *array, struct actions *actions);

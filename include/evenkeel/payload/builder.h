@@ -26,8 +26,7 @@ MUST_USE struct error *builder_add_object(struct builder *builder, unsigned acti
 MUST_USE struct error *builder_add_rendered(struct builder *builder, struct item place,
                                             cJSON *object);
 
-/* `release` may be NULL. */
-void builder_set_release(struct builder *builder, unsigned action, const char *release);
+void builder_set_release(struct builder *builder, unsigned action, struct rival release);
 
 /* The key that an object will get. It must have passed normalize_object(). */
 char *builder_key_of(const struct builder *builder, const cJSON *object);

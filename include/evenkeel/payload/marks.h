@@ -17,11 +17,5 @@ const char *object_annotation(const cJSON *object, const char *name);
 void marks_set(cJSON *object, const char *owner);
 void marks_remove(cJSON *object);
 
-/* What marks_rival() calls that release. The caller frees it. */
-char *marks_helm_release(const char *namespace, const char *name);
-
-/* Who else claims the object, such as "the Helm release web", or NULL. The caller frees it. */
-char *marks_rival(const cJSON *object);
-
 /* Whether it has the form NAMESPACE/NAME. */
 bool marks_is_owner_name(const char *text);

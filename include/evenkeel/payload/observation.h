@@ -3,6 +3,7 @@
 
 #include "evenkeel/kube/resource.h"
 #include "evenkeel/payload/kinds.h"
+#include "evenkeel/payload/rival.h"
 
 enum prune_policy {
     PRUNE_UNSET,
@@ -17,9 +18,9 @@ struct observation {
     const char *uid;
     const char *resource_version;
     const char *owner;  /* the Stack that its annotation names */
-    const char *rival;  /* another tool that claims it */
     const char *writer; /* the other field manager that wrote last */
     const char *health_message;
+    struct rival rival;
 
     /* Whoever changes or removes a field that we applied takes it out of our managedFields entry,
      * so drift needs no diff. */
