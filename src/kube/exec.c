@@ -180,19 +180,6 @@ static struct error *run_session(struct session *session, const char *path)
     return TAKE(session->error);
 }
 
-char *exec_command_query(const cJSON *command)
-{
-    struct buffer query = {0};
-    const cJSON *word = NULL;
-
-    cJSON_ArrayForEach (word, command) {
-        OWNED(free) char *escaped = text_url_escape(text_or(cJSON_GetStringValue(word), ""));
-
-        buffer_printf(&query, "&command=%s", escaped);
-    }
-    return buffer_take(&query);
-}
-
 struct error *exec_run(struct client client, struct exec_target target, int *exit_code)
 {
     struct session session = {client, .deadline_ms = clock_steady_ms() + EXEC_TIMEOUT_MS};

@@ -60,3 +60,16 @@ void exec_stream_done(struct exec_stream *stream)
 {
     buffer_done(&stream->status);
 }
+
+char *exec_command_query(const cJSON *command)
+{
+    struct buffer query = {0};
+    const cJSON *word = NULL;
+
+    cJSON_ArrayForEach (word, command) {
+        OWNED(free) char *escaped = text_url_escape(text_or(cJSON_GetStringValue(word), ""));
+
+        buffer_printf(&query, "&command=%s", escaped);
+    }
+    return buffer_take(&query);
+}

@@ -2,7 +2,7 @@
 
 #include "evenkeel/base/pointer.h"
 #include "evenkeel/base/text.h"
-#include "evenkeel/kube/exec.h"
+#include "evenkeel/kube/exec_stream.h"
 #include "evenkeel/kube/selector.h"
 #include "evenkeel/payload/health.h"
 #include "evenkeel/payload/key.h"

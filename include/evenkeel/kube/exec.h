@@ -8,18 +8,12 @@
 
 #define EXEC_TIMEOUT_MS timing_ms(TIMING_EXEC_TIMEOUT)
 
-/* Of the command once it is percent-encoded: libwebsockets has room for about 2 KB of URL. */
-#define EXEC_COMMAND_LIMIT ((size_t)1200)
-
 struct exec_target {
     const char *namespace;
     const char *pod;
     const char *container;
     const cJSON *command; /* an array of strings */
 };
-
-/* What the command adds to the URL. */
-char *exec_command_query(const cJSON *command);
 
 /* An error means that the exit code could not be found out. The output is dropped unread. */
 MUST_USE struct error *exec_run(struct client client, struct exec_target target, int *exit_code);

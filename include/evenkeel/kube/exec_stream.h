@@ -1,9 +1,15 @@
-/* What the API server sends about a command in a Pod: its output, which is only counted, and how it
- * ended. */
+/* The protocol of a command in a Pod, without the I/O: how it is asked for, its output, which is
+ * only counted, and how it ended. */
 #pragma once
 
 #include "evenkeel/base/buffer.h"
 #include "evenkeel/base/error.h"
+
+/* Of the command once it is percent-encoded: libwebsockets has room for about 2 KB of URL. */
+#define EXEC_COMMAND_LIMIT ((size_t)1200)
+
+/* What the command adds to the URL. */
+char *exec_command_query(const cJSON *command);
 
 /* A zeroed one is ready for use. */
 struct exec_stream {
