@@ -8,6 +8,7 @@ import subprocess
 import pytest
 import yaml
 from harness import BUILD, ROOT, eventually
+from harness.backup import lose_stack_and_state
 from harness.cluster import Scope
 from harness.objects import config_map, manifest
 from harness.stack import Stack, action, new_namespace
@@ -125,7 +126,10 @@ def test_every_command_works(own_cluster, operator, tmp_path):
 
     # The page on installing ends by uninstalling.
     for page in sorted(PAGES, key=lambda page: page.name == "installing.md"):
+        history = shop.history()
         for command in commands_of(page):
+            if command.startswith("jq") and "state.json" in command:
+                lose_stack_and_state(operator, shop)
             if "sha256:..." in command:
                 command = command.replace("sha256:...", shop.status["desired"]["digest"])
             run = subprocess.run(
@@ -138,5 +142,6 @@ def test_every_command_works(own_cluster, operator, tmp_path):
             )
             expected = 1 if any(words in command for words in ENDS_WITH_1) else 0
             assert run.returncode == expected, (page.name, command, run.stderr)
+        assert page.name != "backup.md" or shop.history() == history
     eventually(lambda: own_cluster.kubectl("get", "stacks", check=False).returncode != 0)
     assert Scope(own_cluster, "hello").get("Service", "hello")

@@ -2,6 +2,7 @@
 
 import pytest
 from harness import eventually
+from harness.backup import as_backed_up, lose_stack_and_state
 from harness.etcd import restore_snapshot, save_snapshot
 from harness.files import chart
 from harness.objects import b64, config_map, job, manifest
@@ -16,26 +17,6 @@ stringData: {password: {{ randAlphaNum 20 | quote }}}
 """
 
 pytestmark = pytest.mark.timings(stateWait="1h")
-
-
-def as_backed_up(live, without=()):
-    """Backup tools keep these, and leave out what the server sets and the status."""
-    kept = {"name", "labels", "annotations", "finalizers"} - set(without)
-    metadata = {key: value for key, value in live["metadata"].items() if key in kept}
-    return {key: value for key, value in live.items() if key != "status"} | {"metadata": metadata}
-
-
-def lose_stack_and_state(ns, operator, stack, without=()):
-    """Returns the backups of the Stack, its ledger and its revisions. Its objects stay."""
-    state = {name: as_backed_up(ns.get("Secret", name)) for name in stack.state_secrets()}
-    document = as_backed_up(stack.get(), without)
-    operator.stop()
-    ns.patch("Stack", stack.name, {"metadata": {"finalizers": None}})
-    stack.delete()
-    for name in state:
-        ns.delete("Secret", name)
-    operator.start()
-    return document, state.pop(LEDGER), list(state.values())
 
 
 def install_with_migration(stack, version):
@@ -80,7 +61,7 @@ def test_a_stack_that_shows_a_past_waits_for_its_state(ns, operator, stack, pods
     for version in "12":
         install_with_migration(stack, version)
     history, names = stack.status["history"], stack.state_secrets()
-    document, ledger, revisions = lose_stack_and_state(ns, operator, stack, without)
+    document, ledger, revisions = lose_stack_and_state(operator, stack, without)
     ns.delete("Job", "migrate")
 
     ns.create(document)
@@ -96,7 +77,7 @@ def test_a_pinned_stack_waits_for_revisions_that_come_after_the_ledger(ns, opera
         stack.install(config_map("a", x=version), version=version)
     stack.set(pinnedDigest=stack.status["history"][2]["digest"]).ready("1")
     history, names = stack.status["history"], stack.state_secrets()
-    document, ledger, revisions = lose_stack_and_state(ns, operator, stack)
+    document, ledger, revisions = lose_stack_and_state(operator, stack)
 
     ns.create(ledger)
     ns.create(document)
@@ -112,7 +93,7 @@ def test_a_generated_password_waits_for_the_revision_that_holds_it(ns, operator,
     ns.create(manifest("ConfigMap", "chart", binaryData={"demo.tgz": b64(chart(a=PASSWORD))}))
     digest = stack.apply(from_source({"configMap": {"name": "chart"}})).ready()["desired"]["digest"]
     password = ns.get("Secret", "login")["data"]
-    document, ledger, revisions = lose_stack_and_state(ns, operator, stack)
+    document, ledger, revisions = lose_stack_and_state(operator, stack)
 
     ns.create(document)
     stack.because("AwaitingState", LEDGER)
@@ -127,7 +108,7 @@ def test_a_generated_password_waits_for_the_revision_that_holds_it(ns, operator,
 def test_a_reconcile_request_ends_the_wait(ns, operator, stack):
     stack.install(config_map("a"), version="1")
     uid = ns.uid("ConfigMap", "a")
-    document, _, _ = lose_stack_and_state(ns, operator, stack)
+    document, _, _ = lose_stack_and_state(operator, stack)
 
     ns.create(document)
     stack.because("AwaitingState", "evenkeel.dev/reconcile")
