@@ -340,3 +340,19 @@ def test_uninstalling_evenkeel_leaves_the_fleet_running(cluster, removable_crds,
     assert owner_of(fleet.homes["one"].get("ConfigMap", "a"))
     cluster.kubectl("delete", "--ignore-not-found", "-f", ROOT / "crds")
     assert fleet.values() == {"one": "1"}
+
+
+@pytest.mark.timings(stateWait="1h")
+def test_a_member_that_is_restored_before_its_clusters_secret_is_kept(ns, operator, fleet, agent):
+    fleet.add("one")
+    agent.apply(good("1")).because("Ready")
+    member = agent.member("one")
+    uid, state = ns.uid("Stack", member.name), member.state_secrets()
+
+    operator.stop()
+    ns.delete("Secret", "one")
+    operator.start()
+    agent.because("NoClusters")
+    ns.create(fleet.secrets["one"])
+    agent.because("Ready")
+    assert (ns.uid("Stack", member.name), member.state_secrets()) == (uid, state)

@@ -7,6 +7,7 @@
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/pointer.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/base/timings.h"
 #include "evenkeel/controller/stackset/template.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/kinds.h"
@@ -89,9 +90,10 @@ static struct error *patch_stack(struct stack_set *set, const cJSON *stack, cons
     return NULL;
 }
 
+/* The watch may lag, so its word on the policy is not enough for a Stack that we are to delete. */
 static struct error *orphan(struct stack_set *set, const cJSON *stack)
 {
-    if (text_equal(json_string(stack, "policy"), "Orphan"))
+    if (json_member(stack, "deleting") && text_equal(json_string(stack, "policy"), "Orphan"))
         return NULL;
     return patch_stack(set, stack, "/spec/deletionPolicy", "Orphan");
 }
@@ -254,10 +256,32 @@ static struct error *remove_member(struct stack_set *set, const cJSON *stack)
     return NULL;
 }
 
+/* A member whose cluster this process has never seen may have been restored before its Secret, and
+ * to remove it would delete its state. */
+static bool awaits_its_secret(struct stack_set *set, const cJSON *stack)
+{
+    const char *cluster = text_or(json_string(stack, "cluster"), "");
+
+    if (map_has(&set->writes, cluster) || json_member(stack, "deleting") ||
+        json_string(set->document, "metadata.deletionTimestamp"))
+        return false;
+
+    int64_t *until_ms = map_ensure(&set->awaited, cluster, sizeof *until_ms);
+    if (*until_ms == 0)
+        *until_ms = clock_steady_ms() + timing_ms(TIMING_STATE_WAIT);
+    if (clock_steady_ms() >= *until_ms)
+        return false;
+    set->retry_ms = MIN(set->retry_ms, *until_ms);
+    return true;
+}
+
 struct error *members_remove(struct stack_set *set)
 {
+    if (set->leaving.count == 0)
+        map_clear(&set->awaited, free);
     LIST_FOREACH (cJSON, stack, &set->leaving) {
-        OWNED(error_free) struct error *error = remove_member(set, stack);
+        OWNED(error_free)
+        struct error *error = awaits_its_secret(set, stack) ? NULL : remove_member(set, stack);
 
         if (error && !api_is_not_found(error))
             return error_wrap(TAKE(error), "cannot remove %s", json_string(stack, "name"));

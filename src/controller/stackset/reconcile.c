@@ -149,4 +149,5 @@ void stack_set_done(struct stack_set *set)
 {
     event_recorder_done(&set->events);
     map_clear(&set->writes, free);
+    map_clear(&set->awaited, free);
 }

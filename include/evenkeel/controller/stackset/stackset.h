@@ -9,8 +9,9 @@ struct stack_set {
     struct client client;
     struct informer *members; /* of all StackSets */
     struct event_recorder events;
-    struct map writes; /* by cluster; see members.c */
-    int64_t retry_ms;  /* when a write that was refused is due again, or NEVER_MS */
+    struct map writes;  /* by cluster; see members.c */
+    struct map awaited; /* by cluster, the time until which its Secret may yet be restored */
+    int64_t retry_ms;   /* when a refused write or a removal is due, or NEVER_MS */
 
     /* For one pass. */
     cJSON *document;
