@@ -54,7 +54,7 @@ static void applied(struct operation *operation, struct error **error, cJSON **a
         operation->first_error = TAKE(*error);
         return;
     }
-    if (!operation->seen && api_is_immutable(*error))
+    if (*error && !operation->seen && api_is_immutable(*error))
         (*error)->kind = ERROR_REFUSED; /* whatever its words, a creation changes no field */
     operation_conclude(operation, error, answer);
     operation->outcome.changed = operation->outcome.seen && has_changed(operation, *answer);

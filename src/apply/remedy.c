@@ -139,7 +139,7 @@ static void judge_creation(struct operation *operation, struct error **error, cJ
     bool is_valid = !*error || api_is_conflict(*error);
 
     (void)answer;
-    if (api_is_immutable(*error))
+    if (*error && api_is_immutable(*error))
         (*error)->kind = ERROR_REFUSED;
 
     /* Being forbidden to create a second one, as by a quota, says nothing against the manifest. */
