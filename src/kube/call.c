@@ -1,5 +1,5 @@
 /* One request on its way: headers, its deadline, Retry-After, and renewed credentials. */
-#include "evenkeel/kube/transport_state.h"
+#include "transport_state.h"
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/log.h"

@@ -1,4 +1,4 @@
-#include "evenkeel/kube/connection.h"
+#include "connection.h"
 
 #include "evenkeel/base/duration.h"
 

@@ -3,7 +3,7 @@
  *
  * The probe is GET /readyz. Every credential may ask for it, the server never throttles it, and
  * unlike /version it fails when etcd is down. */
-#include "evenkeel/kube/transport_state.h"
+#include "transport_state.h"
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/log.h"

@@ -1,6 +1,6 @@
 /* Renews a transport's credentials. An exec plugin runs on a thread of its own, while requests go
  * on with the old credentials for as long as the server takes them. */
-#include "evenkeel/kube/transport_state.h"
+#include "transport_state.h"
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/thread.h"

@@ -6,7 +6,7 @@
 #include "evenkeel/base/log.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/timings.h"
-#include "evenkeel/kube/transport_state.h"
+#include "transport_state.h"
 
 #include <stdatomic.h>
 #include <utlist.h>

@@ -1,5 +1,5 @@
 /* Opens and closes the transport, and answers other threads' questions about it. */
-#include "evenkeel/kube/transport_state.h"
+#include "transport_state.h"
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/metrics.h"

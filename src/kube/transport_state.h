@@ -3,7 +3,7 @@
  * resourceVersions. */
 #pragma once
 
-#include "evenkeel/kube/connection.h"
+#include "connection.h"
 #include "evenkeel/kube/endpoint.h"
 #include "evenkeel/kube/restore.h"
 #include "evenkeel/kube/transport.h"
