@@ -57,6 +57,7 @@ def open_sockets(operator):
     return {inode for inode in connected if f"socket:[{inode}]" in links}
 
 
+@pytest.mark.long
 @pytest.mark.timings(connectionProbe="250ms", connectionCut="6s", watchBackoff="500ms")
 def test_watches_on_120_kinds_keep_two_sockets_at_rest_and_after_a_restart(
     own_cluster, ns, idle_operator, group

@@ -135,8 +135,10 @@ def test_work_goes_on_while_a_plugin_hangs_and_stopping_ends_it(cluster, ns, plu
     ns.delete("ConfigMap", "a")
     stack.event("Repaired")
     _, hanging = plugin.runs()
+    process = Path(f"/proc/{hanging['pid']}")
+    assert process.exists()
     idle_operator.stop()
-    assert not Path(f"/proc/{hanging['pid']}").exists()
+    assert not process.exists()
 
 
 def test_a_refused_request_waits_for_the_new_token(cluster, ns, plugin, proxy, idle_operator):
