@@ -48,9 +48,11 @@ static void record_failed_creation(struct tracked *object, const struct error *e
 static void record_look_up(struct model *model, struct tracked *object,
                            const struct observation *found)
 {
+    const struct inventory_entry *entry = ledger_find(model->ledger, object->key);
+
     object->lookup.needed = false;
     if (found && object->creation.announced && !(object->creation.sent && found->labelled) &&
-        ledger_find(model->ledger, object->key))
+        entry && !entry->adopted)
         ledger_edit(model->ledger, object->key)->adopted = true;
 }
 
