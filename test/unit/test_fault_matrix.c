@@ -226,6 +226,26 @@ static void a_repair_and_a_dry_run_of_one_object_both_back_off(void **state UNUS
     assert_string_equal(text_or(world.violation, "none"), "none");
 }
 
+static void orphan_releases_an_object_whose_deletes_were_refused(void **state UNUSED)
+{
+    OWNED(world_done) struct world world;
+
+    world_init(&world, 1, false);
+    begin_life(&world);
+    run_until(&world, is_ready);
+    world.cluster.refuses[NAME_WEB] = true;
+    events_delete_stack(&world);
+    process_run_for(&world, 10 * SECOND_MS);
+
+    world.cluster.refuses[NAME_WEB] = false;
+    world.facts.settings.deletion_policy = DELETION_ORPHAN;
+    user_apply_settings(&world);
+    run_until(&world, world_is_finalized);
+    check_deleted(&world);
+    require(&world, world.cluster.stored.objects[NAME_WEB].exists, NAME_WEB, "was not kept");
+    assert_string_equal(text_or(world.violation, "none"), "none");
+}
+
 static int replay(const char *which)
 {
     char *rest = NULL;
@@ -241,6 +261,7 @@ int main(void)
     const struct CMUnitTest lasting_faults[] = {
         cmocka_unit_test(a_new_stack_reports_while_a_stage_keeps_failing),
         cmocka_unit_test(a_repair_and_a_dry_run_of_one_object_both_back_off),
+        cmocka_unit_test(orphan_releases_an_object_whose_deletes_were_refused),
     };
     const char *which = getenv("EVENKEEL_FAULT");
 

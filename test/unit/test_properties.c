@@ -148,6 +148,20 @@ static void end_with_backup_tool(struct world *world)
     wait_until_converged(world);
 }
 
+/* The snapshot refers to revisions that the operator has since let go of. A watch on Secrets that
+ * lists again has it audit them, perhaps before it knows of the restore. */
+static void end_with_old_snapshot(struct world *world)
+{
+    backup_take(world);
+    for (unsigned updates = 1 + world_pick(world, 4); updates > 0; updates--) {
+        events_update_payload(world);
+        process_run_for(world, 5 * SECOND_MS);
+    }
+    backup_restore_snapshot(world);
+    watches_expire(world, 30, SECOND_MS);
+    wait_until_converged(world);
+}
+
 /* There is room for the ledger and for three revisions. */
 static void end_with_quota(struct world *world)
 {
@@ -188,6 +202,7 @@ static void run_sequence(struct world *world)
         end_with_backup_tool,
         end_with_backup_tool,
         end_with_deletion_in_failing_stage,
+        end_with_old_snapshot,
         end_with_quota,
         end_with_corrected_clock,
         check_quiet,
