@@ -47,6 +47,10 @@ build() {
     ninja -C "$directory"
 }
 
+build_tests() {
+    build build-test -Dtests=true -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1
+}
+
 # The name under which the manifests expect the image.
 image_name() {
     awk '$1 == "image:" { print $2; exit }' "$ROOT/manifests/operator.yaml"
