@@ -1,5 +1,5 @@
 /* Starts the checks that a plan asks for. Their results come back by mail. */
-#include "evenkeel/controller/stack/stages.h"
+#include "stages.h"
 
 #include "evenkeel/apply/probe.h"
 #include "evenkeel/base/text.h"

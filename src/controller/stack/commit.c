@@ -1,5 +1,5 @@
 /* Storing the ledger before the steps that it announces, and tidying the stored state. */
-#include "evenkeel/controller/stack/stages.h"
+#include "stages.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

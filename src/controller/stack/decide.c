@@ -1,5 +1,5 @@
 /* Handing the pure core what has been learnt, and having it plan. */
-#include "evenkeel/controller/stack/stages.h"
+#include "stages.h"
 
 /* Any delay puts a Stack behind all those that are waiting. */
 #define FIRST_ROUTINE_DELAY_MS 50

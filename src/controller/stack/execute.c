@@ -1,5 +1,5 @@
 /* Turns a plan's steps into operations, runs them as the Stack's account, and records what came. */
-#include "evenkeel/controller/stack/stages.h"
+#include "stages.h"
 
 #include "evenkeel/apply/operation.h"
 #include "evenkeel/base/text.h"

@@ -1,5 +1,5 @@
 /* The finalizer: put on before anything is written, and taken off when nothing is left. */
-#include "evenkeel/controller/stack/stages.h"
+#include "stages.h"
 
 #include "evenkeel/kube/api_error.h"
 

@@ -1,7 +1,7 @@
 /* A short cut for repairs. A full pass walks every object, which in a large Stack takes longer than
  * the repair itself. So while a Stack is at rest, a pass looks only at the objects that the watches
  * have named, and leaves the status to one full pass a little later. */
-#include "evenkeel/controller/stack/stages.h"
+#include "stages.h"
 
 /* Repairs come in runs, and a full pass between two would hold up the second. */
 #define FULL_PASS_DELAY_MS 250

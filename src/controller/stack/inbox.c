@@ -1,4 +1,4 @@
-#include "evenkeel/controller/stack/inbox.h"
+#include "inbox.h"
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/lock.h"

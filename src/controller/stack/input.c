@@ -1,5 +1,5 @@
 /* Reading the Stack, and counting its intervals. */
-#include "evenkeel/controller/stack/stages.h"
+#include "stages.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

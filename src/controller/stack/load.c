@@ -1,6 +1,6 @@
 /* Loading the stored state, starting over when a restore has replaced it, and waiting for it while
  * a restore may be under way. */
-#include "evenkeel/controller/stack/stages.h"
+#include "stages.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/timings.h"

@@ -1,6 +1,6 @@
 /* A Stack's metrics. The labels are not `namespace` and `name`, which Prometheus would rename in
  * favour of the operator's own. */
-#include "evenkeel/controller/stack/stages.h"
+#include "stages.h"
 
 #include "evenkeel/base/metrics.h"
 #include "evenkeel/base/text.h"

@@ -1,5 +1,5 @@
 /* Ties a Stack's kinds to the shared watches, and reads its objects' states from them. */
-#include "evenkeel/controller/stack/stages.h"
+#include "stages.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

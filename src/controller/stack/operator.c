@@ -3,11 +3,11 @@
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/lock.h"
 #include "evenkeel/base/text.h"
-#include "evenkeel/controller/stack/stack.h"
 #include "evenkeel/payload/key.h"
 #include "evenkeel/payload/marks.h"
 #include "evenkeel/runtime/controller.h"
 #include "evenkeel/state/blobs.h"
+#include "stack.h"
 
 #define STACK_PAGE 100
 #define EXEC_THREADS 64

@@ -1,5 +1,5 @@
 /* A pass: its stages run in order until one ends it, and then it always reports. */
-#include "evenkeel/controller/stack/stages.h"
+#include "stages.h"
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/kube/api_error.h"

@@ -1,5 +1,5 @@
 /* Telling the user: status, Events and the log. This runs however the pass has ended. */
-#include "evenkeel/controller/stack/stages.h"
+#include "stages.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/plan/status.h"

@@ -1,5 +1,5 @@
 /* Setting the desired revision from the sources or the pin, or saying what is in its way. */
-#include "evenkeel/controller/stack/stages.h"
+#include "stages.h"
 
 #include "evenkeel/base/text.h"
 

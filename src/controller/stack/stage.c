@@ -1,4 +1,4 @@
-#include "evenkeel/controller/stack/stages.h"
+#include "stages.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

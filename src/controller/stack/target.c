@@ -1,5 +1,5 @@
 /* The cluster that a Stack installs on. */
-#include "evenkeel/controller/stack/stages.h"
+#include "stages.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

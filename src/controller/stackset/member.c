@@ -3,9 +3,9 @@
 #include "evenkeel/api/spec.h"
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
-#include "evenkeel/controller/stackset/template.h"
 #include "evenkeel/payload/marks.h"
 #include "evenkeel/runtime/owned.h"
+#include "template.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Making, approving and removing the Stacks of a StackSet. They have no owner reference: after a
  * restore from backup, the garbage collector would uninstall the whole fleet. */
-#include "evenkeel/controller/stackset/stackset.h"
+#include "stackset.h"
 
 #include "evenkeel/api/spec.h"
 #include "evenkeel/apply/explain.h"
@@ -8,11 +8,11 @@
 #include "evenkeel/base/pointer.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/timings.h"
-#include "evenkeel/controller/stackset/template.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/kinds.h"
 #include "evenkeel/payload/marks.h"
 #include "evenkeel/state/blobs.h"
+#include "template.h"
 
 #include <stdio.h>
 #include <string.h>

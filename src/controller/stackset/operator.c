@@ -6,7 +6,6 @@
 #include "evenkeel/base/map.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/controller/stackset/member.h"
-#include "evenkeel/controller/stackset/stackset.h"
 #include "evenkeel/kube/informer.h"
 #include "evenkeel/kube/resource.h"
 #include "evenkeel/kube/watcher.h"
@@ -14,6 +13,7 @@
 #include "evenkeel/runtime/controller.h"
 #include "evenkeel/runtime/workqueue.h"
 #include "evenkeel/state/blobs.h"
+#include "stackset.h"
 
 #include <stdatomic.h>
 #include <string.h>

@@ -1,12 +1,12 @@
 /* A pass: select the clusters, write their Stacks, approve those whose turn it is, remove the rest,
  * report. */
-#include "evenkeel/controller/stackset/stackset.h"
+#include "stackset.h"
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
-#include "evenkeel/controller/stackset/template.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/kube/selector.h"
+#include "template.h"
 
 #include <stdarg.h>
 #include <string.h>

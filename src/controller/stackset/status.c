@@ -1,5 +1,5 @@
 /* A StackSet's status and metrics. */
-#include "evenkeel/controller/stackset/stackset.h"
+#include "stackset.h"
 
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/metrics.h"

@@ -1,4 +1,4 @@
-#include "evenkeel/controller/stackset/template.h"
+#include "template.h"
 
 #include "evenkeel/api/spec.h"
 #include "evenkeel/base/hash.h"

@@ -3,13 +3,13 @@
  * a Stack that has had no pass yet. */
 #pragma once
 
-#include "evenkeel/controller/stack/inbox.h"
 #include "evenkeel/kube/cluster.h"
 #include "evenkeel/plan/plan.h"
 #include "evenkeel/runtime/owned.h"
 #include "evenkeel/runtime/pool.h"
 #include "evenkeel/source/resolve.h"
 #include "evenkeel/state/store.h"
+#include "inbox.h"
 
 /* Shared by all Stacks. */
 struct services {

@@ -1,7 +1,7 @@
 /* The stages of a pass, in the order of the table in pass.c, and what each does for the others. */
 #pragma once
 
-#include "evenkeel/controller/stack/stack.h"
+#include "stack.h"
 
 enum stage_outcome {
     STAGE_DONE,
