@@ -1,5 +1,5 @@
 /* Which of the planned steps go into this pass's batch, and what the ledger says of them. */
-#include "evenkeel/plan/lifecycle.h"
+#include "lifecycle.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

@@ -2,8 +2,8 @@
 #include "evenkeel/plan/status.h"
 
 #include "evenkeel/base/text.h"
-#include "evenkeel/plan/gates.h"
-#include "evenkeel/plan/transition.h"
+#include "gates.h"
+#include "transition.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
-#include "evenkeel/plan/cure.h"
+#include "cure.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/key.h"
-#include "evenkeel/plan/grants.h"
+#include "grants.h"
 
 static uint64_t bit_of(const struct item *item)
 {

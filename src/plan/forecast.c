@@ -1,8 +1,8 @@
 #include "evenkeel/plan/forecast.h"
 
 #include "evenkeel/base/text.h"
-#include "evenkeel/plan/lifecycle.h"
-#include "evenkeel/plan/prune.h"
+#include "lifecycle.h"
+#include "prune.h"
 
 bool forecast_is_done(const struct model *model, const struct revision *revision,
                       const struct item *item)

@@ -1,7 +1,7 @@
-#include "evenkeel/plan/gates.h"
+#include "gates.h"
 
 #include "evenkeel/base/text.h"
-#include "evenkeel/plan/transition.h"
+#include "transition.h"
 
 #define OPEN ((struct closed_gate){.opens_ms = NEVER_MS})
 

@@ -1,4 +1,4 @@
-#include "evenkeel/plan/grants.h"
+#include "grants.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/payload/key.h"

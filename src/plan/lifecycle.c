@@ -1,4 +1,4 @@
-#include "evenkeel/plan/lifecycle.h"
+#include "lifecycle.h"
 
 static const struct lifecycle lifecycle_of_maintained = {
     .is_maintained = true,

@@ -1,5 +1,5 @@
 /* The actions of a revision, in the order of their needs, and their objects in waves. */
-#include "evenkeel/plan/lifecycle.h"
+#include "lifecycle.h"
 
 #include "evenkeel/base/duration.h"
 #include "evenkeel/base/text.h"

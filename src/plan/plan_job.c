@@ -1,5 +1,5 @@
 /* Jobs are run, not maintained: each distinct manifest runs to success once. */
-#include "evenkeel/plan/lifecycle.h"
+#include "lifecycle.h"
 
 #include "evenkeel/base/duration.h"
 #include "evenkeel/base/text.h"

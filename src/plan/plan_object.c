@@ -1,12 +1,12 @@
 /* What one wanted object needs: to be created, adopted, changed, repaired or left alone. */
-#include "evenkeel/plan/lifecycle.h"
+#include "lifecycle.h"
 
 #include "evenkeel/base/duration.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/key.h"
 #include "evenkeel/plan/forecast.h"
-#include "evenkeel/plan/prune.h"
+#include "prune.h"
 
 /* A new right or schema takes a moment to reach every part of the API server. */
 #define REFUSAL_PATIENCE_MS (1500)

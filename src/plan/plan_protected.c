@@ -1,5 +1,5 @@
 /* Protected kinds hold data, so a rollback leaves them as the failed revision made them. */
-#include "evenkeel/plan/lifecycle.h"
+#include "lifecycle.h"
 
 #include "evenkeel/kube/api_error.h"
 

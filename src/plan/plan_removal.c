@@ -1,8 +1,8 @@
 /* Taking away what the inventory has and nothing wants: pruning, the rest of a rollback, and the
  * deletion of a Stack. prune.c says whether an object goes; this says when. */
-#include "evenkeel/plan/grants.h"
 #include "evenkeel/plan/planner.h"
-#include "evenkeel/plan/prune.h"
+#include "grants.h"
+#include "prune.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

@@ -1,15 +1,15 @@
 /* The first step of an update: what would change is applied as a dry run. */
-#include "evenkeel/plan/cure.h"
+#include "cure.h"
 #include "evenkeel/plan/planner.h"
-#include "evenkeel/plan/transition.h"
+#include "transition.h"
 
 #include "evenkeel/base/duration.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/key.h"
 #include "evenkeel/plan/forecast.h"
-#include "evenkeel/plan/gates.h"
-#include "evenkeel/plan/lifecycle.h"
+#include "gates.h"
+#include "lifecycle.h"
 
 #define MESSAGE_LIMIT 600
 

@@ -1,4 +1,4 @@
-#include "evenkeel/plan/prune.h"
+#include "prune.h"
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/kube/api_error.h"

@@ -1,5 +1,5 @@
 /* What the outcome of a step teaches the model and the ledger. */
-#include "evenkeel/plan/lifecycle.h"
+#include "lifecycle.h"
 
 #include "evenkeel/base/duration.h"
 #include "evenkeel/base/text.h"

@@ -2,8 +2,8 @@
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/plan/forecast.h"
-#include "evenkeel/plan/gates.h"
-#include "evenkeel/plan/transition.h"
+#include "gates.h"
+#include "transition.h"
 
 /* Thousands of objects may be concerned, and a status has to stay small. */
 #define NAMES_LISTED 20

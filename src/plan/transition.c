@@ -1,9 +1,9 @@
 /* Every change to the history: an attempt begins, completes, fails, or has been rolled back. */
-#include "evenkeel/plan/transition.h"
+#include "transition.h"
 
 #include "evenkeel/base/text.h"
-#include "evenkeel/plan/gates.h"
 #include "evenkeel/plan/planner.h"
+#include "gates.h"
 
 #define JOB_RESULTS_KEPT 1000 /* beyond those of the completed revision */
 #define ROLLBACK_STOPWATCH ACTION_LIMIT
