@@ -15,9 +15,9 @@
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/payload/kinds.h"
 #include "evenkeel/payload/revision.h"
-#include "evenkeel/plugin/screen.h"
 #include "evenkeel/source/source.h"
 #include "evenkeel/state/blobs.h"
+#include "screen.h"
 
 #include <stdio.h>
 

@@ -6,7 +6,7 @@
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/controller/stackset/member.h"
-#include "evenkeel/plugin/screen.h"
+#include "screen.h"
 
 #include <stdlib.h>
 

@@ -6,7 +6,7 @@
 #include "evenkeel/base/text.h"
 #include "evenkeel/payload/revision.h"
 #include "evenkeel/plan/ledger.h"
-#include "evenkeel/plugin/screen.h"
+#include "screen.h"
 
 #include <inttypes.h>
 #include <string.h>

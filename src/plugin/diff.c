@@ -7,7 +7,7 @@
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/yaml.h"
 #include "evenkeel/inspect/diff.h"
-#include "evenkeel/plugin/screen.h"
+#include "screen.h"
 
 #include <errno.h>
 #include <stdlib.h>

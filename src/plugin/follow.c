@@ -7,9 +7,9 @@
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/timings.h"
 #include "evenkeel/kube/api_error.h"
-#include "evenkeel/plugin/outcome.h"
-#include "evenkeel/plugin/screen.h"
 #include "evenkeel/runtime/owned.h"
+#include "outcome.h"
+#include "screen.h"
 
 #include <inttypes.h>
 #include <openssl/rand.h>

@@ -5,8 +5,8 @@
 #include "evenkeel/base/clock.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/controller/stackset/member.h"
-#include "evenkeel/plugin/screen.h"
 #include "evenkeel/version.h"
+#include "screen.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "evenkeel/plugin/outcome.h"
+#include "outcome.h"
 
 #include "evenkeel/api/spec.h"
 #include "evenkeel/base/text.h"

@@ -3,7 +3,7 @@
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/inspect/tree.h"
-#include "evenkeel/plugin/screen.h"
+#include "screen.h"
 
 struct shape {
     const char *groups; /* what the outline calls them */

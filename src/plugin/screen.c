@@ -1,4 +1,4 @@
-#include "evenkeel/plugin/screen.h"
+#include "screen.h"
 
 #include "evenkeel/api/reason.h"
 #include "evenkeel/base/text.h"

@@ -1,6 +1,6 @@
 /* Helm follows a $ref in a values schema, and Kustomize fetches what a kustomization names. Both
  * would do so with the operator's network and files, for anyone who can write a Stack. */
-#include "evenkeel/render/tool.h"
+#include "tool.h"
 
 #include "evenkeel/base/text.h"
 

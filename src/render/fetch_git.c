@@ -4,7 +4,7 @@
 #include "evenkeel/base/file.h"
 #include "evenkeel/base/text.h"
 #include "evenkeel/render/git.h"
-#include "evenkeel/render/tool.h"
+#include "tool.h"
 
 #include <string.h>
 

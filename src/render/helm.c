@@ -4,8 +4,8 @@
 #include "evenkeel/base/text.h"
 #include "evenkeel/payload/marks.h"
 #include "evenkeel/payload/normalize.h"
-#include "evenkeel/render/tool.h"
 #include "evenkeel/render/tree.h"
+#include "tool.h"
 
 #include <stdlib.h>
 #include <string.h>

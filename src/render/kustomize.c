@@ -5,8 +5,8 @@
 #include "evenkeel/base/text.h"
 #include "evenkeel/base/yaml.h"
 #include "evenkeel/payload/manifest.h"
-#include "evenkeel/render/tool.h"
 #include "evenkeel/render/tree.h"
+#include "tool.h"
 
 #include <string.h>
 #include <strings.h>

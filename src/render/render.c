@@ -10,8 +10,8 @@
 #include "evenkeel/render/helm.h"
 #include "evenkeel/render/kustomize.h"
 #include "evenkeel/render/objects.h"
-#include "evenkeel/render/secrecy.h"
 #include "evenkeel/render/tree.h"
+#include "secrecy.h"
 
 struct render {
     const cJSON *order; /* the task's head */

@@ -1,4 +1,4 @@
-#include "evenkeel/render/secrecy.h"
+#include "secrecy.h"
 
 #include "evenkeel/base/codec.h"
 #include "evenkeel/base/text.h"

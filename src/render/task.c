@@ -3,7 +3,7 @@
 
 #include "evenkeel/base/text.h"
 #include "evenkeel/render/fetch.h"
-#include "evenkeel/render/tool.h"
+#include "tool.h"
 
 #include <signal.h>
 #include <sys/prctl.h>

@@ -1,4 +1,4 @@
-#include "evenkeel/render/tool.h"
+#include "tool.h"
 
 #include "evenkeel/base/file.h"
 #include "evenkeel/base/subprocess.h"
