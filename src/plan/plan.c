@@ -43,8 +43,9 @@ static void share_failure_of_namespace(struct model *model, struct tracked *obje
 
     const struct error *error = causes_of_namespace(&model->causes, object->key);
     if (error)
-        retry_join_cause(&object->retry, (struct failure){object->key, manifest_hash,
-                                                          error_copy(error), model->now_ms});
+        retry_join_cause(&object->retry,
+                         (struct failure){object->key, manifest_hash, error_copy(error),
+                                          .now_ms = model->now_ms});
 }
 
 static bool is_waiting(struct planner *planner, const struct retry_state *retry)

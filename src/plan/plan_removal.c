@@ -217,12 +217,12 @@ static bool was_forbidden(const struct tracked *object)
            api_is_forbidden(object->retry->error);
 }
 
-static bool keeps_failing(const struct model *model, const struct tracked *object)
+static bool release_keeps_failing(const struct model *model, const struct tracked *object)
 {
     const struct retry_state *retry = object->retry;
     const struct retry_state *shared = causes_find(&model->causes, retry);
 
-    return retry && retry->manifest_hash == 0 &&
+    return retry && retry->manifest_hash == 0 && !retry->is_of_delete &&
            (retry->count >= ORPHANING_TRIES ||
             (shared && shared->count >= SHARED_ORPHANING_TRIES)) &&
            !api_is_conflict(retry->error) && !api_is_unreachable(retry->error);
@@ -239,7 +239,7 @@ static bool gives_up_on(struct planner *planner, const struct removal *removal, 
         return false;
     if (removal->rank == RANK_OWN_NAMESPACE && object->live && object->live->terminating)
         return true; /* it waits for the Stack */
-    if (!(model_orphans(model) && keeps_failing(model, object)) &&
+    if (!(model_orphans(model) && release_keeps_failing(model, object)) &&
         !(rights_are_going && was_forbidden(object)))
         return false;
 

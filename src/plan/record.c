@@ -76,11 +76,12 @@ static void record_failure(struct model *model, const struct step *step, struct 
         object->replacement =
             (struct replacement_state){step->item->hash, object->live->fingerprint};
     else if (step->verb != VERB_LOOK_UP || !step->item || object->lookup.needed || !object->live)
-        retry_note_failure(step->purpose == PURPOSE_PREFLIGHT ? &object->dry_run.retry
-                                                              : &object->retry,
-                           &model->causes,
-                           (struct failure){object->key, step->item ? step->item->hash : 0,
-                                            TAKE(outcome->error), model->now_ms});
+        retry_note_failure(
+            step->purpose == PURPOSE_PREFLIGHT ? &object->dry_run.retry : &object->retry,
+            &model->causes,
+            (struct failure){
+                object->key, step->item ? step->item->hash : 0, TAKE(outcome->error), model->now_ms,
+                .is_of_delete = step->verb == VERB_DELETE || step->verb == VERB_DELETE_WITH});
 }
 
 static void record_repair(struct model *model, struct tracked *object)

@@ -107,11 +107,13 @@ static void count_shared_failure(struct causes *causes, const struct retry_state
 void retry_note_failure(struct retry_state **retry, struct causes *causes, struct failure failure)
 {
     if (!*retry || (*retry)->manifest_hash != failure.manifest_hash ||
+        (*retry)->is_of_delete != failure.is_of_delete ||
         api_is_refusal((*retry)->error) != api_is_refusal(failure.error)) {
         retry_clear(retry);
         *retry = xcalloc(1, sizeof **retry);
     }
     (*retry)->manifest_hash = failure.manifest_hash;
+    (*retry)->is_of_delete = failure.is_of_delete;
     (*retry)->cause = cause_of(&failure);
     count_failure(*retry, failure.error, failure.now_ms);
     if ((*retry)->cause != 0)

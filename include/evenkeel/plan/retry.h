@@ -14,6 +14,7 @@ struct retry_state {
     struct error *error;
     uint64_t manifest_hash; /* of what was to be written, or 0 for a removal */
     uint64_t cause;         /* 0 if the failure is the object's own */
+    bool is_of_delete;      /* and not of a release, which is a removal too */
     unsigned count;
     int64_t since_ms; /* the first failure of this sort */
     int64_t last_ms;
@@ -30,6 +31,7 @@ struct failure {
     uint64_t manifest_hash;
     struct error *error; /* taken over */
     int64_t now_ms;
+    bool is_of_delete;
 };
 
 void retry_note_failure(struct retry_state **retry, struct causes *causes, struct failure failure);
