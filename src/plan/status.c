@@ -142,11 +142,18 @@ static void answer_refresh(cJSON *status, const struct model *model, const cJSON
         json_set(status, "refreshing", cJSON_CreateTrue());
 }
 
-/* Nothing is being looked at, and the status says why. */
+/* Nothing is being looked at, and the status says why. After a restart `desired` is trusted for the
+ * generation and the refresh that the status names, so it cannot be carried over to later ones. */
 static cJSON *copy_as_it_stands(const struct model *model, const cJSON *previous)
 {
     cJSON *status = previous ? cJSON_Duplicate(previous, true) : cJSON_CreateObject();
+    const char *refresh = model->spec->refresh_request;
 
+    if (json_integer(previous, "observedGeneration", -1) != model->spec->generation ||
+        (refresh && !text_equal(refresh, json_string(previous, "lastHandledRefresh")))) {
+        json_remove(status, "desired");
+        json_remove(status, "plan");
+    }
     json_remove(status, "refreshing");
     json_set_string(status, "lastHandledRefresh", model->spec->refresh_request);
     json_set_integer(status, "observedGeneration", model->spec->generation);
@@ -195,10 +202,6 @@ cJSON *status_cut_off(const struct model *model, const struct obstacle *obstacle
     char *fraction = text_format("0/%d", cJSON_GetArraySize(json_member(status, "actions")));
     cJSON *action = NULL;
 
-    if (json_integer(previous, "observedGeneration", -1) != model->spec->generation) {
-        json_remove(status, "desired");
-        json_remove(status, "plan");
-    }
     cJSON_ArrayForEach (action, json_member(status, "actions")) {
         json_set_string(action, "status", truth_names[TRUTH_UNKNOWN]);
         json_set_string(action, "reason", reason_name(obstacle->reason));

@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 import re
+import socket
 
 import pytest
 from harness import eventually
@@ -71,6 +72,24 @@ def test_a_pass_that_keeps_failing_is_not_left_looking_ready(ns, proxy, operator
     stack.because("Unreachable", LEDGER, "injected")
     fault.times = 0
     stack.ready()
+
+
+def test_a_spec_that_came_while_passes_failed_is_not_ready_before_it_is_fetched(
+    ns, proxy, operator, site, repository, stack
+):
+    repository.commit({"a.yaml": json.dumps(config_map("a"))})
+    stack.apply(from_source(site.source("git", "/git/app"))).ready()
+    operator.stop()
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"https://127.0.0.1:{silent.getsockname()[1]}/app.git"
+        stack.apply(from_source({"git": {"url": url}}))
+        fault = proxy.inject(f"^GET .*/secrets/{LEDGER}", 500, times=ALWAYS)
+        operator.start()
+        stack.because("Unreachable")
+
+        fault.times = 0
+        status = stack.until(lambda status: condition(status)["reason"] != "Unreachable")
+        assert condition(status)["reason"] == "Resolving"
 
 
 def test_updates_go_on_when_old_state_cannot_be_deleted(ns, proxy, stack):
