@@ -49,6 +49,17 @@ def test_nothing_is_pruned_for_a_spec_that_a_lagging_watch_has_yet_to_replace(ns
     assert ns.uid("ConfigMap", "b") == uid
 
 
+def test_a_delete_that_cannot_be_checked_waits_and_is_reported(ns, proxy, stack):
+    stack.install(config_map("a"), config_map("b"))
+    fault = proxy.inject("^GET .*/secrets/evenkeel.app.ledger", 500, times=10**6)
+
+    stack.apply(action("main", config_map("a"))).because("Unreachable", "cannot read the ledger")
+    assert ns.get("ConfigMap", "b")
+    fault.times = 0
+    stack.event("Pruned", "ConfigMap/b")
+    stack.ready()
+
+
 def define(cluster, ns, group, scope):
     ns.create(definition(group, scope=scope))
     path = f"/apis/{group}/v1"

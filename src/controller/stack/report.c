@@ -93,14 +93,20 @@ static struct stage_result report_obstacle(struct stack *stack, const struct obs
 }
 
 /* An outage is not held against a Stack, and its status could not be written during one anyway. */
-static struct stage_result report_abort(struct stack *stack, const struct error *error)
+static struct stage_result report_abort(struct stack *stack, const struct pass *pass,
+                                        const struct error *error)
 {
-    int64_t since_ms = MAX(stack->report.aborted_since_ms,
-                           transport_last_outage_ms(stack->services->client.transport));
+    int64_t due_ms =
+        ABORT_PATIENCE_MS + MAX(stack->report.aborted_since_ms,
+                                transport_last_outage_ms(stack->services->client.transport));
 
-    if (stack->model.now_ms < since_ms + ABORT_PATIENCE_MS)
-        return stage_done(since_ms + ABORT_PATIENCE_MS);
-    return report_obstacle(stack, &(struct obstacle){REASON_UNREACHABLE, error->message});
+    if (stack->model.now_ms >= due_ms)
+        return report_obstacle(stack, &(struct obstacle){REASON_UNREACHABLE, error->message});
+
+    struct stage_result result =
+        pass->is_planned ? report_plan(stack, &pass->plan) : stage_done(NEVER_MS);
+    result.wake_ms = MIN(result.wake_ms, due_ms);
+    return result;
 }
 
 struct stage_result stage_report(struct stack *stack, const struct pass *pass,
@@ -122,9 +128,9 @@ struct stage_result stage_report(struct stack *stack, const struct pass *pass,
 
     if (ending->obstacle.reason != REASON_NONE)
         return report_obstacle(stack, &ending->obstacle);
+    if (ending->outcome == STAGE_ABORT)
+        return report_abort(stack, pass, ending->error);
     if (pass->is_planned)
         return report_plan(stack, &pass->plan);
-    if (ending->outcome == STAGE_ABORT)
-        return report_abort(stack, ending->error);
     return stage_done(NEVER_MS); /* what it waits for takes a moment */
 }
