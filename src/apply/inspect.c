@@ -64,7 +64,7 @@ static void delete_unless_protected(struct operation *operation, const cJSON *po
 
 static void got_pods(struct operation *operation, struct error **error, cJSON **answer)
 {
-    bool unstick = operation->may_delete_stuck_pods && kind_is(operation->rules, KIND_STICKY_PODS);
+    bool unstick = operation->may_delete_stuck_pods;
     const cJSON *pod = NULL;
 
     (void)error;

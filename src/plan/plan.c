@@ -185,7 +185,8 @@ bool plan_is_busy(const struct plan *plan)
 
 bool step_deletes(const struct step *step)
 {
-    return step->verb == VERB_DELETE || step->verb == VERB_DELETE_WITH;
+    return step->verb == VERB_DELETE || step->verb == VERB_DELETE_WITH ||
+           step->may_delete_stuck_pods;
 }
 
 const struct action_result *plan_first_trouble(const struct plan *plan, const char **name)

@@ -19,7 +19,8 @@ static bool may_delete_stuck_pods(const struct model *model, const struct goal *
 {
     const struct observation *live = goal->object->live;
 
-    return history_mode(&model->ledger->history) == MODE_UPDATING && !model->spec->suspend &&
+    return kind_is(goal->item->rules, KIND_STICKY_PODS) &&
+           history_mode(&model->ledger->history) == MODE_UPDATING && !model->spec->suspend &&
            !live->held && text_equal(live->owner, model->spec->owner);
 }
 

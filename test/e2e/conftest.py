@@ -126,6 +126,7 @@ def proxy(cluster):
     proxy = FaultProxy(cluster)
     yield proxy
     proxy.flowing.set()
+    proxy.held_watches = []
     proxy.close()
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 from harness import eventually
-from harness.objects import annotated, config_map, definition, manifest, widget
+from harness.objects import annotated, config_map, definition, manifest, widget, workload
 from harness.stack import Stack, action
 
 
@@ -47,6 +47,27 @@ def test_nothing_is_pruned_for_a_spec_that_a_lagging_watch_has_yet_to_replace(ns
     proxy.flowing.set()
     stack.ready("3")
     assert ns.uid("ConfigMap", "b") == uid
+
+
+def test_a_stuck_pod_stays_for_a_suspension_that_a_lagging_watch_has_yet_to_show(
+    ns, pods, proxy, stack
+):
+    def suspend_unseen():
+        proxy.held_watches = ["/stacks"]
+        stack.set(suspend=True)
+
+    stack.install(workload("StatefulSet", "db", "runs"))
+    bad = action("main", workload("StatefulSet", "db", "missing"), timeout="3s")
+    stack.apply(bad, onFailure={"retryDelay": "1h"}).because("NotHealthy", "ImagePullBackOff")
+    proxy.inject(r"^PATCH .*/statefulsets/db\?(?!.*dryRun)", before=suspend_unseen)
+
+    def has_seen_it():
+        found = stack.get()
+        is_current = found["status"]["observedGeneration"] == found["metadata"]["generation"]
+        return is_current and found["spec"].get("suspend")
+
+    eventually(lambda: proxy.seen("^DELETE .*/pods/") or has_seen_it())
+    assert not proxy.seen("^DELETE .*/pods/")
 
 
 def test_a_delete_that_cannot_be_checked_waits_and_is_reported(ns, proxy, stack):

@@ -8,6 +8,7 @@ import select
 import socket
 import ssl
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -127,6 +128,8 @@ class _Forwarder(Handler):
         self.server.streams.append(self.connection)
         while chunk := response.read1():
             self.server.flowing.wait()
+            while any(re.search(held, self.path) for held in self.server.held_watches):
+                time.sleep(0.05)
             self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
         self.wfile.write(b"0\r\n\r\n")
 
@@ -140,6 +143,7 @@ class FaultProxy(LocalServer):
         self.streams = []
         self.flowing = threading.Event()  # clear it to hold back the events of every watch
         self.flowing.set()
+        self.held_watches = []  # patterns of the paths whose events are held back
         self._lock = threading.Lock()
         super().__init__(cluster, _Forwarder)
 
