@@ -177,20 +177,25 @@ struct error *store_make_room(struct store *store, struct client client, struct 
     return store_audit(store, client, model);
 }
 
-/* The ledger goes last, so that a crash leaves no revision that nothing refers to. */
-struct error *store_delete(const struct store *store, struct client client,
-                           const struct model *model)
+struct error *store_list(const struct store *store, struct client client, const struct model *model,
+                         struct map *secrets)
 {
-    OWNED(free) char *ledger_name = state_secret_name(model->spec, LEDGER_SUFFIX);
     OWNED(map_done) struct map expected = {0};
-    OWNED(state_secrets_clear) struct map secrets = {0};
 
     store_name_secrets(store, model, &expected);
-    TRY(list_all(client, model->spec, &expected, &secrets));
-    MAP_FOREACH (slot, &secrets)
+    return list_all(client, model->spec, &expected, secrets);
+}
+
+/* The ledger goes last, so that a crash leaves no revision that nothing refers to. */
+struct error *store_delete(struct client client, const struct stack_spec *spec,
+                           const struct map *secrets)
+{
+    OWNED(free) char *ledger_name = state_secret_name(spec, LEDGER_SUFFIX);
+
+    MAP_FOREACH (slot, secrets)
         if (!text_equal(slot->key, ledger_name))
-            TRY(state_secret_delete(client, model->spec, slot->key, slot->value));
-    if (!map_has(&secrets, ledger_name))
+            TRY(state_secret_delete(client, spec, slot->key, slot->value));
+    if (!map_has(secrets, ledger_name))
         return NULL;
-    return state_secret_delete(client, model->spec, ledger_name, map_get(&secrets, ledger_name));
+    return state_secret_delete(client, spec, ledger_name, map_get(secrets, ledger_name));
 }

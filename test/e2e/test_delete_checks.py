@@ -2,6 +2,7 @@
 
 import pytest
 from harness import eventually
+from harness.backup import as_backed_up
 from harness.objects import annotated, config_map, definition, manifest, widget, workload
 from harness.stack import Stack, action
 
@@ -79,6 +80,23 @@ def test_a_delete_that_cannot_be_checked_waits_and_is_reported(ns, proxy, stack)
     fault.times = 0
     stack.event("Pruned", "ConfigMap/b")
     stack.ready()
+
+
+def test_state_stays_for_a_stack_that_is_restored_as_its_deletion_ends(ns, proxy, stack):
+    def restore():
+        ns.patch("Stack", "app", {"metadata": {"finalizers": None}})
+        ns.create(backup)
+
+    stack.install(config_map("a"), deletionPolicy="Orphan")
+    backup, names = as_backed_up(stack.get()), stack.state_secrets()
+    uids = [ns.uid("Secret", name) for name in names]
+    stack.refresh()
+
+    fault = proxy.inject(rf"^GET .*/{ns.name}/secrets\?", before=restore)
+    ns.delete("Stack", "app")
+    eventually(lambda: fault.hits and "status" in (stack.get() or {}))
+    stack.ready()
+    assert [ns.uid("Secret", name) for name in names] == uids
 
 
 def define(cluster, ns, group, scope):

@@ -86,6 +86,11 @@ MUST_USE struct error *store_make_room(struct store *store, struct client client
                                        struct model *model, const struct error *refusal,
                                        bool *has_made_room);
 
-/* Deletes all of a Stack's state. The model need not have a ledger. */
-MUST_USE struct error *store_delete(const struct store *store, struct client client,
-                                    const struct model *model);
+/* Finds all of a Stack's state, as state_secrets_list() gives it. The model need not have a ledger.
+ */
+MUST_USE struct error *store_list(const struct store *store, struct client client,
+                                  const struct model *model, struct map *secrets);
+
+/* Deletes what store_list() has found, on condition that each Secret is as it was then. */
+MUST_USE struct error *store_delete(struct client client, const struct stack_spec *spec,
+                                    const struct map *secrets);

@@ -2,6 +2,7 @@
 #include "stages.h"
 
 #include "evenkeel/kube/api_error.h"
+#include "evenkeel/state/blobs.h"
 
 static struct error *set_finalizer(struct stack *stack, bool wanted)
 {
@@ -38,28 +39,39 @@ struct stage_result stage_read_deletion_context(struct stack *stack, struct pass
     return stage_blocked(REASON_DELETE_FAILED, read_deletion_context(stack));
 }
 
-static struct error *delete_state(struct stack *stack)
+/* With Orphan, or in a namespace that is being deleted, a refusal does not hold the deletion. Takes
+ * over `error`. */
+static struct error *excuse_refusal(struct model *model, struct error *error)
 {
-    struct model *model = &stack->model;
-    struct client client = stack->services->client;
-
-    if (model->ledger)
-        TRY(store_verify(&stack->store, client, model->spec));
-
-    OWNED(error_free)
-    struct error *error =
-        error_wrap(store_delete(&stack->store, client, model), "cannot delete the stored state");
+    error = error_wrap(error, "cannot delete the stored state");
     if (!api_is_refusal(error) || !(model_orphans(model) || model->losing_namespace))
-        return TAKE(error);
+        return error;
     events_add(&model->events, REASON_LEFT_BEHIND, "%s", error->message);
+    error_free(error);
     return NULL;
 }
 
-static struct error *finalize(struct stack *stack)
+/* The Secrets are listed before the reasons are checked, so that none which is restored after the
+ * check is deleted. */
+static struct error *delete_state(struct stack *stack, bool *is_confirmed)
+{
+    struct model *model = &stack->model;
+    struct client client = stack->services->client;
+    OWNED(state_secrets_clear) struct map secrets = {0};
+
+    TRY(excuse_refusal(model, store_list(&stack->store, client, model, &secrets)));
+    if (model->ledger)
+        TRY(store_verify(&stack->store, client, model->spec));
+    TRY(stack_confirm_spec(stack, is_confirmed));
+    if (!*is_confirmed)
+        return NULL;
+    return excuse_refusal(model, store_delete(client, model->spec, &secrets));
+}
+
+static struct error *let_go_of_stack(struct stack *stack)
 {
     struct model *model = &stack->model;
 
-    TRY(delete_state(stack));
     if (!store_has_ledger(&stack->store) && json_member(stack->report.status, "history"))
         events_add(&model->events, REASON_STATE_LOST,
                    "the ledger is lost, so the Stack's objects are left as they are");
@@ -70,10 +82,14 @@ static struct error *finalize(struct stack *stack)
 
 struct stage_result stack_finalize(struct stack *stack)
 {
-    struct error *error = finalize(stack);
+    bool is_confirmed = false;
+    struct error *error = delete_state(stack, &is_confirmed);
 
-    return error ? stage_blocked(REASON_DELETE_FAILED, error)
-                 : stage_waiting(REASON_NONE, NULL, NEVER_MS);
+    if (!error && is_confirmed)
+        error = let_go_of_stack(stack);
+    if (error)
+        return stage_blocked(REASON_DELETE_FAILED, error);
+    return stage_waiting(REASON_NONE, NULL, is_confirmed ? NEVER_MS : stack->model.now_ms);
 }
 
 struct stage_result stage_finalize_if_empty(struct stack *stack, struct pass *pass)
