@@ -129,20 +129,21 @@ static long number_after(const char *message, const char *marker)
     return at ? strtol(at + 1, NULL, 10) : 0;
 }
 
-/* How many Secrets have to go before one more fits, or 0 if it is no quota that has refused it. The
- * server says "exceeded quota: NAME, requested: secrets=1, used: secrets=4, limited: secrets=4". */
-static long secrets_over_quota(const struct error *refusal)
+/* How many Secrets have to go before `wanted` more fit, or 0 if it is no quota that has refused
+ * one. The server says "exceeded quota: NAME, requested: secrets=1, used: secrets=4, limited:
+ * secrets=4". */
+static long secrets_over_quota(const struct error *refusal, long wanted)
 {
     if (!api_is_forbidden(refusal) || !text_contains(refusal->message, "exceeded quota: "))
         return 0;
     return number_after(refusal->message, ", used: ") -
-           number_after(refusal->message, ", limited: ") + 1;
+           number_after(refusal->message, ", limited: ") + wanted;
 }
 
 struct error *store_make_room(struct store *store, struct client client, struct model *model,
                               const struct error *refusal, bool *has_made_room)
 {
-    long excess = secrets_over_quota(refusal);
+    long excess = secrets_over_quota(refusal, MAX(store->parts_left, 1));
     OWNED(map_done) struct map in_use = {0};
     const struct map_slot *oldest = NULL;
     int64_t spare_parts = 0;

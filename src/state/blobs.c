@@ -157,10 +157,11 @@ static struct error *write_part(struct client client, const struct stack_spec *s
 }
 
 struct error *blob_write(struct client client, const struct stack_spec *spec,
-                         const struct buffer *bytes, struct blob *written)
+                         const struct buffer *bytes, struct blob *written, int64_t *parts_left)
 {
     struct blob blob = {.digest = digest_of(bytes->data, bytes->length)};
 
+    *parts_left = (int64_t)((bytes->length + BLOB_PART_SIZE - 1) / BLOB_PART_SIZE);
     for (size_t offset = 0; offset < bytes->length; offset += BLOB_PART_SIZE) {
         OWNED(free) char *name = part_name(spec, &blob, blob.parts++);
         OWNED(free)
@@ -168,6 +169,7 @@ struct error *blob_write(struct client client, const struct stack_spec *spec,
             base64_encode(bytes->data + offset, MIN(BLOB_PART_SIZE, bytes->length - offset));
 
         TRY(write_part(client, spec, name, encoded));
+        --*parts_left;
     }
     *written = blob;
     return NULL;

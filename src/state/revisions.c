@@ -141,7 +141,7 @@ static struct error *save(struct store *store, struct client client, struct mode
 
     revision_encode(revision, &bytes);
     store->needs_audit |= store_has_ledger(store); /* it may replace another */
-    TRY(blob_write(client, model->spec, &bytes, &blob));
+    TRY(blob_write(client, model->spec, &bytes, &blob, &store->parts_left));
     ledger_keep_revision(model->ledger, revision->digest.text)->blob = blob;
     return NULL;
 }

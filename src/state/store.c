@@ -232,7 +232,7 @@ static struct error *save_ledger(struct store *store, struct client client, stru
     ledger_encode(model->ledger, &new.bytes);
     buffer_shrink(&new.bytes);
     if (new.bytes.length > BLOB_PART_SIZE)
-        TRY(blob_write(client, model->spec, &new.bytes, &new.overflow));
+        TRY(blob_write(client, model->spec, &new.bytes, &new.overflow, &store->parts_left));
     TRY(write_ledger(store, &new, client, model->spec));
 
     store->needs_audit |= store->ledger.overflow.parts > 0 || revisions < store->revisions;

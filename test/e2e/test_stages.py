@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 import re
+import secrets
 import socket
 
 import pytest
@@ -131,6 +132,18 @@ def test_a_quota_with_no_room_to_make_deletes_nothing(ns, stack):
     stack.apply(action("main", config_map("a", x="2"))).because("StateNotStored", "exceeded quota")
     assert stack.state_secrets() == names and ns.data("a") == {"x": "1"}
     assert_it_repairs(ns, "a")
+
+
+def test_a_revision_is_not_dropped_for_one_that_would_still_not_fit(ns, stack):
+    ns.create(manifest("ResourceQuota", "few", spec={"hard": {"secrets": "3"}}))
+    eventually(lambda: ns.get("ResourceQuota", "few")["status"].get("used"))
+    for version in "12":
+        stack.install(config_map("a", x=version), version=version)
+    names = stack.state_secrets()
+
+    large = [config_map(name, x=secrets.token_urlsafe(500_000)) for name in "ab"]
+    stack.apply(action("main", *large)).because("StateNotStored", "exceeded quota")
+    assert stack.state_secrets() == names
 
 
 class LabelStripper(Handler):

@@ -47,9 +47,11 @@ MUST_USE struct error *state_secrets_list(struct client client, const struct sta
 MUST_USE struct error *state_secret_delete(struct client client, const struct stack_spec *spec,
                                            const char *name, const struct state_secret *secret);
 
-/* Blobs are named after their content, so writing one twice does no harm. */
+/* Blobs are named after their content, so writing one twice does no harm. After an error,
+ * `parts_left` is the number of Secrets that have yet to be written. */
 MUST_USE struct error *blob_write(struct client client, const struct stack_spec *spec,
-                                  const struct buffer *bytes, struct blob *blob);
+                                  const struct buffer *bytes, struct blob *written,
+                                  int64_t *parts_left);
 
 /* The error is ERROR_NOT_FOUND if a part is missing, and ERROR_DAMAGED if one is damaged. */
 MUST_USE struct error *blob_read(struct client client, const struct stack_spec *spec,

@@ -24,6 +24,7 @@ struct store {
         referred;      /* names of the Secrets that a stored ledger is known to have referred to */
     struct map strays; /* names of the others, to the time from which they may be deleted */
     bool needs_audit;
+    int64_t parts_left; /* how many Secrets of the last blob could not be written */
 
     /* Someone else has stored another ledger. All that was derived from ours is void. */
     bool is_superseded;
