@@ -72,6 +72,23 @@ def test_a_stack_that_shows_a_past_waits_for_its_state(ns, operator, stack, pods
     assert stack.state_secrets() == names and not ns.get("Job", "migrate")
 
 
+@pytest.mark.timings(watchBackoff="500ms")
+def test_objects_that_cannot_be_listed_are_not_taken_for_none(ns, proxy, operator, stack):
+    history = stack.install(config_map("a"), version="1").status["history"]
+    document, ledger, revisions = lose_stack_and_state(operator, stack, ["finalizers"])
+    fault = proxy.inject(r"^GET /api/v1/configmaps\?.*labelSelector", 500, times=10**6)
+
+    ns.create(document)
+    eventually(lambda: "status" in stack.get())
+    stack.because("Unobserved", "injected")
+    assert not stack.state_secrets()
+    fault.times = 0
+    stack.because("AwaitingState", LEDGER)
+    for secret in [*revisions, ledger]:
+        ns.create(secret)
+    assert stack.ready("1")["history"] == history
+
+
 def test_a_pinned_stack_waits_for_revisions_that_come_after_the_ledger(ns, operator, stack):
     for version in "123":
         stack.install(config_map("a", x=version), version=version)

@@ -7,7 +7,8 @@
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/state/blobs.h"
 
-/* How long a first install waits for its watches to show whether its objects exist already. */
+/* How long a first install waits, without a word, for all its watches to show whether its objects
+ * exist already. */
 #define LISTING_PATIENCE_MS (2 * SECOND_MS)
 
 static bool has_been_restored(const struct stack *stack)
@@ -147,28 +148,57 @@ struct stage_result stage_load_revisions(struct stack *stack, struct pass *pass)
         stack, store_load_needed(&stack->store, stack->services->client, &stack->model));
 }
 
+static bool may_yet_be_listed(const struct kind_view *kind)
+{
+    return kind->watch_state == WATCH_LISTING ||
+           (kind->watch_state != WATCH_SYNCED && api_is_transient(kind->problem));
+}
+
+/* One kind that is listed, with no object of this Stack, is evidence enough that the Stack is new.
+ * With none, it waits as long as it would for its state. */
+static struct stage_result await_listing(struct stack *stack)
+{
+    const struct model *model = &stack->model;
+    const struct kind_view *unlisted = NULL;
+    bool is_any_listing = false;
+    bool is_any_listed = false;
+
+    MAP_FOREACH (slot, &model->objects) {
+        const struct kind_view *kind = ((const struct tracked *)slot->value)->kind;
+
+        is_any_listing |= kind->watch_state == WATCH_LISTING;
+        is_any_listed |= kind->watch_state == WATCH_SYNCED;
+        unlisted = may_yet_be_listed(kind) ? kind : unlisted;
+    }
+    if (stack->load.listing_since_ms == 0)
+        stack->load.listing_since_ms = model->now_ms;
+
+    int64_t quiet_until_ms = stack->load.listing_since_ms + LISTING_PATIENCE_MS;
+    int64_t until_ms = stack->load.listing_since_ms + timing_ms(TIMING_STATE_WAIT);
+    if (is_any_listing && model->now_ms < quiet_until_ms)
+        return stage_waiting(REASON_NONE, NULL, quiet_until_ms);
+    if (unlisted && !is_any_listed && model->now_ms < until_ms)
+        return stage_waiting(
+            REASON_UNOBSERVED,
+            text_format("it is not known yet whether its objects exist already: %s",
+                        unlisted->problem ? unlisted->problem->message : "the watch is starting"),
+            until_ms);
+    stack->load.has_stopped_waiting = true;
+    return stage_done(NEVER_MS);
+}
+
 /* The watches show an object only if its annotation names this Stack. */
 static struct stage_result look_for_past_in_objects(struct stack *stack)
 {
-    struct load_state *load = &stack->load;
-    const struct model *model = &stack->model;
-    bool is_listing = false;
-
-    MAP_FOREACH (slot, &model->objects) {
+    MAP_FOREACH (slot, &stack->model.objects) {
         const struct tracked *object = slot->value;
 
         if (object->live && !object->live->terminating) {
             begin_awaiting_ledger(stack, "objects of its own exist");
             return await_ledger(stack);
         }
-        is_listing |= object->kind->watch_state == WATCH_LISTING;
     }
-    if (load->listing_until_ms == 0)
-        load->listing_until_ms = model->now_ms + LISTING_PATIENCE_MS;
-    if (is_listing && model->now_ms < load->listing_until_ms)
-        return stage_waiting(REASON_NONE, NULL, load->listing_until_ms);
-    load->has_stopped_waiting = true;
-    return stage_done(NEVER_MS);
+    return await_listing(stack);
 }
 
 struct stage_result stage_await_state(struct stack *stack, struct pass *pass)

@@ -40,7 +40,7 @@ struct load_state {
     bool has_sought_ledger;
     const char *sign_of_past; /* why a missing ledger is awaited, or NULL */
     int64_t awaited_until_ms;
-    int64_t listing_until_ms;
+    int64_t listing_since_ms;
     bool has_stopped_waiting;
 };
 
