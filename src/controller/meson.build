@@ -21,6 +21,7 @@ sources = files(
   'stackset/members.c',
   'stackset/operator.c',
   'stackset/reconcile.c',
+  'stackset/removal.c',
   'stackset/rollout.c',
   'stackset/status.c',
   'stackset/template.c',

@@ -5,6 +5,7 @@ import itertools
 import pytest
 import yaml
 from harness import ROOT, eventually
+from harness.backup import as_backed_up
 from harness.files import chart
 from harness.fleet import StackSet, kubeconfig, kubeconfig_secret, new_tenant
 from harness.objects import b64, config_map, deployment, manifest, owner_of
@@ -356,3 +357,55 @@ def test_a_member_that_is_restored_before_its_clusters_secret_is_kept(ns, operat
     ns.create(fleet.secrets["one"])
     agent.because("Ready")
     assert (ns.uid("Stack", member.name), member.state_secrets()) == (uid, state)
+
+
+@pytest.mark.timings(stateWait="1h")
+def test_a_member_that_is_lost_and_restored_under_a_running_operator_is_kept(
+    ns, proxy, fleet, agent
+):
+    fleet.add("one")
+    agent.apply(good("1")).because("Ready")
+    member = agent.member("one")
+    backup = as_backed_up(member.get())
+
+    proxy.held_watches = ["/secrets", "/stacks"]
+    ns.delete("Secret", "one")
+    ns.patch("Stack", member.name, {"metadata": {"finalizers": None}})
+    member.delete()
+    ns.create(backup)
+    uid = ns.uid("Stack", member.name)
+    proxy.held_watches = ["/secrets"]
+    agent.because("NoClusters")
+    proxy.held_watches = []
+    ns.create(fleet.secrets["one"])
+    agent.because("Ready")
+    assert ns.uid("Stack", member.name) == uid
+
+
+@pytest.mark.parametrize("correction", ["selector", "labels"])
+def test_correcting_a_mistake_saves_the_members_that_are_left(ns, proxy, fleet, agent, correction):
+    def select(role):
+        agent.set(clusters={"matchLabels": {"role": role}})
+
+    def correct():
+        if correction == "selector":
+            select("edge")
+        else:
+            for name in names:
+                fleet.label(name, role="egde")
+
+    def uids():
+        return {ns.uid("Stack", agent.member(name).name) for name in names}
+
+    names = ["one", "two", "three"]
+    for name in names:
+        fleet.add(name)
+    agent.apply(good("1"), spec={"onClusterRemoved": "Delete"}).because("Ready")
+    before = uids()
+
+    proxy.inject("^DELETE .*/stacks/", before=correct)
+    select("egde")
+    eventually(lambda: uids() != before)
+    agent.because("Ready")
+    eventually(lambda: None not in uids())
+    assert len(uids() & before) >= 2 and len(proxy.seen("^DELETE .*/stacks/")) == 1

@@ -1,4 +1,4 @@
-/* Making, approving and removing the Stacks of a StackSet. They have no owner reference: after a
+/* Making and approving the Stacks of a StackSet. They have no owner reference: after a
  * restore from backup, the garbage collector would uninstall the whole fleet. */
 #include "stackset.h"
 
@@ -23,6 +23,7 @@
 /* The last write of a member's Stack. */
 struct write {
     struct digest template;
+    uint64_t uid_hash;  /* of the Stack that was written */
     int64_t generation; /* that it led to */
     int64_t retry_ms;   /* if it was refused */
     char refusal[600];
@@ -75,27 +76,19 @@ static char *path_of(const struct stack_set *set, const char *name)
 }
 
 /* On condition that it is still the Stack that was seen. */
-static struct error *patch_stack(struct stack_set *set, const cJSON *stack, const char *pointer,
-                                 const char *value)
+static struct error *approve(struct stack_set *set, const cJSON *stack, const char *digest)
 {
     OWNED(free) char *path = path_of(set, json_string(stack, "name"));
+    OWNED(free) char *pointer = pointer_join("/metadata/annotations", ANNOTATION_APPROVED);
     OWNED(cJSON_Delete) cJSON *patch = cJSON_CreateArray();
     OWNED(cJSON_Delete) cJSON *answer = NULL;
 
     patch_add(patch, "test", "/metadata/uid", cJSON_Duplicate(json_member(stack, "uid"), false));
-    patch_add(patch, "add", pointer, cJSON_CreateString(value));
+    patch_add(patch, "add", pointer, cJSON_CreateString(digest));
     TRY(client_run(set->client, request_new_patch(path, MEDIA_JSON_PATCH, patch, DETAIL_FULL),
                    &answer));
     informer_offer(set->members, answer);
     return NULL;
-}
-
-/* The watch may lag, so its word on the policy is not enough for a Stack that we are to delete. */
-static struct error *orphan(struct stack_set *set, const cJSON *stack)
-{
-    if (json_member(stack, "deleting") && text_equal(json_string(stack, "policy"), "Orphan"))
-        return NULL;
-    return patch_stack(set, stack, "/spec/deletionPolicy", "Orphan");
 }
 
 /* NULL if the Stack is as it should be, or has been refused lately. Someone's edit shows in its
@@ -133,7 +126,9 @@ static struct error *note_answer(struct stack_set *set, struct member *member,
 
     if (error && !api_is_refusal(error) && !is_taken)
         return TAKE(error);
-    *write = (struct write){member->template,
+    const char *uid =
+        text_or(json_string(answer, "metadata.uid"), json_string(member->stack, "uid"));
+    *write = (struct write){member->template, hash_of_text(text_or(uid, "")),
                             .generation = json_integer(answer, "metadata.generation", 0)};
     if (!error) {
         informer_offer(set->members, answer);
@@ -196,14 +191,12 @@ struct error *members_write(struct stack_set *set)
 
 struct error *members_approve(struct stack_set *set)
 {
-    OWNED(free) char *pointer = pointer_join("/metadata/annotations", ANNOTATION_APPROVED);
-
     LIST_FOREACH (struct member, member, &set->selected) {
         if (!member->approved && member_has_stale_approval(member))
-            TRY(patch_stack(set, member->stack, pointer, ""));
+            TRY(approve(set, member->stack, ""));
         if (!member->approved)
             continue;
-        TRY(patch_stack(set, member->stack, pointer, json_string(member->stack, "desired.digest")));
+        TRY(approve(set, member->stack, json_string(member->stack, "desired.digest")));
         member->standing =
             member->standing == STANDING_AWAITING ? STANDING_UPDATING : member->standing;
         stack_set_announce(set, REASON_APPROVED, "%s may go to %s", member->cluster,
@@ -212,79 +205,9 @@ struct error *members_approve(struct stack_set *set)
     return NULL;
 }
 
-/* Without its Secret nothing can be deleted now, and nothing should be if the Secret is made again
- * and has yet to get its labels. */
-static struct error *is_to_be_uninstalled(struct stack_set *set, const cJSON *stack,
-                                          bool *uninstall)
+bool members_has_written(const struct stack_set *set, const cJSON *stack)
 {
-    OWNED(free)
-    char *path = resource_path(&resource_secrets, set->subject.namespace,
-                               text_or(json_string(stack, "cluster"), "-"));
+    const struct write *last = map_get(&set->writes, text_or(json_string(stack, "cluster"), ""));
 
-    *uninstall = json_string(set->document, "metadata.deletionTimestamp") != NULL;
-    if (*uninstall || !text_equal(json_string(set->document, "spec.onClusterRemoved"), "Delete"))
-        return NULL;
-
-    OWNED(cJSON_Delete) cJSON *secret = NULL;
-    OWNED(error_free) struct error *error = client_get(set->client, path, DETAIL_METADATA, &secret);
-    *uninstall =
-        secret && text_equal(json_string(secret, "metadata.uid"), json_string(stack, "secret"));
-    return api_is_not_found(error) ? NULL : TAKE(error);
-}
-
-static struct error *remove_member(struct stack_set *set, const cJSON *stack)
-{
-    OWNED(free) char *path = path_of(set, json_string(stack, "name"));
-    OWNED(cJSON_Delete) cJSON *options = cJSON_CreateObject();
-    bool uninstall = false;
-
-    TRY(is_to_be_uninstalled(set, stack, &uninstall));
-    if (!uninstall ||
-        text_equal(json_string(set->document, "spec.template.deletionPolicy"), "Orphan"))
-        TRY(orphan(set, stack));
-    if (json_member(stack, "deleting"))
-        return NULL;
-
-    struct request *request = request_new("DELETE", path, DETAIL_METADATA);
-    json_set_string(json_ensure_object(options, "preconditions"), "uid", json_string(stack, "uid"));
-    request_set_body(request, MEDIA_JSON, options);
-    TRY(client_run(set->client, request, NULL));
-    stack_set_announce(set, REASON_REMOVED, "%s is no member any more%s",
-                       text_or(json_string(stack, "cluster"), ""),
-                       uninstall ? "" : "; its workloads stay");
-    free(map_remove(&set->writes, text_or(json_string(stack, "cluster"), "")));
-    return NULL;
-}
-
-/* A member whose cluster this process has never seen may have been restored before its Secret, and
- * to remove it would delete its state. */
-static bool awaits_its_secret(struct stack_set *set, const cJSON *stack)
-{
-    const char *cluster = text_or(json_string(stack, "cluster"), "");
-
-    if (map_has(&set->writes, cluster) || json_member(stack, "deleting") ||
-        json_string(set->document, "metadata.deletionTimestamp"))
-        return false;
-
-    int64_t *until_ms = map_ensure(&set->awaited, cluster, sizeof *until_ms);
-    if (*until_ms == 0)
-        *until_ms = clock_steady_ms() + timing_ms(TIMING_STATE_WAIT);
-    if (clock_steady_ms() >= *until_ms)
-        return false;
-    set->retry_ms = MIN(set->retry_ms, *until_ms);
-    return true;
-}
-
-struct error *members_remove(struct stack_set *set)
-{
-    if (set->leaving.count == 0)
-        map_clear(&set->awaited, free);
-    LIST_FOREACH (cJSON, stack, &set->leaving) {
-        OWNED(error_free)
-        struct error *error = awaits_its_secret(set, stack) ? NULL : remove_member(set, stack);
-
-        if (error && !api_is_not_found(error))
-            return error_wrap(TAKE(error), "cannot remove %s", json_string(stack, "name"));
-    }
-    return NULL;
+    return last && last->uid_hash == hash_of_text(text_or(json_string(stack, "uid"), "-"));
 }

@@ -11,8 +11,6 @@
 #include <stdarg.h>
 #include <string.h>
 
-#define DEFINITION "stacksets.evenkeel.dev"
-
 void stack_set_announce(struct stack_set *set, enum reason reason, const char *format, ...)
 {
     va_list arguments;
@@ -83,15 +81,16 @@ static struct error *roll_out(struct stack_set *set, int64_t *come_back_ms)
     return stack_set_report(set, &rollout);
 }
 
-static struct error *finalize(struct stack_set *set)
+static struct error *finalize(struct stack_set *set, int64_t *come_back_ms)
 {
     bool uninstalling = false;
 
-    TRY(owned_is_going(set->client, &resource_definitions, DEFINITION, &uninstalling));
+    TRY(owned_is_going(set->client, &resource_definitions, STACK_SET_DEFINITION, &uninstalling));
     members_gather(set);
     if (uninstalling || set->leaving.count == 0)
         return owned_set_finalizer(set->client, set->subject, false, NULL);
     TRY(members_remove(set));
+    *come_back_ms = set->retry_ms;
 
     const cJSON *first = set->leaving.items[0];
     return stack_set_report_blocked(set,
@@ -111,7 +110,7 @@ static struct error *run_pass(struct stack_set *set, int64_t *come_back_ms)
         text_or(json_string(metadata, "name"), ""), json_string(metadata, "uid")};
     set->retry_ms = NEVER_MS;
     if (json_string(metadata, "deletionTimestamp"))
-        return object_has_finalizer(set->document) ? finalize(set) : NULL;
+        return object_has_finalizer(set->document) ? finalize(set, come_back_ms) : NULL;
     if (!object_has_finalizer(set->document))
         TRY(owned_set_finalizer(set->client, set->subject, true, NULL));
     return roll_out(set, come_back_ms);

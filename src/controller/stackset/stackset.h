@@ -5,6 +5,8 @@
 #include "evenkeel/kube/informer.h"
 #include "evenkeel/runtime/owned.h"
 
+#define STACK_SET_DEFINITION "stacksets.evenkeel.dev"
+
 struct stack_set {
     struct client client;
     struct informer *members; /* of all StackSets */
@@ -34,6 +36,9 @@ void stack_set_announce(struct stack_set *set, enum reason reason, const char *f
 void members_gather(struct stack_set *set);
 MUST_USE struct error *members_write(struct stack_set *set);
 MUST_USE struct error *members_approve(struct stack_set *set);
+bool members_has_written(const struct stack_set *set, const cJSON *stack); /* since the start */
+
+/* removal.c */
 MUST_USE struct error *members_remove(struct stack_set *set);
 
 /* status.c. With an `obstacle`, which it takes over, there is no rollout. */
