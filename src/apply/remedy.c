@@ -111,11 +111,35 @@ static void conclude_immutable(struct operation *operation)
     operation->outcome.replaceable = operation->may_replace;
 }
 
-/* If the manifest is a valid update once others' fields are out of the way, those are at fault. */
+/* The end of a cause's message. The server quotes the field's value before that. */
+static const char *complaint_of(const cJSON *cause)
+{
+    const char *message = text_or(json_string(cause, "message"), "");
+
+    for (const char *colon; (colon = strstr(message, ": "));)
+        message = colon + 2;
+    return message;
+}
+
+static bool share_a_cause(const struct error *one, const struct error *other)
+{
+    const cJSON *cause = NULL;
+    const cJSON *candidate = NULL;
+
+    cJSON_ArrayForEach (cause, json_get(one->status, "details.causes"))
+        cJSON_ArrayForEach (candidate, json_get(other->status, "details.causes"))
+            if (text_equal(json_string(cause, "field"), json_string(candidate, "field")) &&
+                text_equal(complaint_of(cause), complaint_of(candidate)))
+                return true;
+    return false;
+}
+
+/* If the manifest is a valid update once others' fields are out of the way, those are at fault. The
+ * trial may also fail for a reason of its own, since it drops fields that a controller has set. */
 static void tried_replacement(struct operation *operation, struct error **error, cJSON **answer)
 {
     (void)answer;
-    if (*error && may_mean_immutable(*error))
+    if (*error && may_mean_immutable(*error) && share_a_cause(*error, operation->first_error))
         conclude_immutable(operation);
     else
         give_up(operation, error);

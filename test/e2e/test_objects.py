@@ -72,6 +72,24 @@ def test_replace_works_for_a_transition_rule_in_its_authors_words(ns, group, sta
     assert ns.get("Widget", "w", f"{group}/v1")["spec"] == {"size": "2"}
 
 
+def test_nothing_is_replaced_for_an_immutable_field_that_only_a_controller_sets(ns, group, stack):
+    ruled = definition(group, fields=("size", "shape", "id"))
+    spec = ruled["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
+    spec["x-kubernetes-validations"] = [
+        {"rule": "!(has(self.size) && has(self.shape))", "message": "give only one"},
+        {"rule": "!has(oldSelf.id) || has(self.id)", "message": "keep the id"},
+    ]
+    where = ("Widget", "w", f"{group}/v1")
+    stack.install(ruled, annotated(widget(group, "w", size="1"), replace="true"))
+    uid = ns.uid(*where)
+
+    edit = {"spec": {"size": None, "shape": "round", "id": "7"}}
+    ns.patch("Widget", "w", edit, api_version=f"{group}/v1")
+    eventually(lambda: "give only one" in json.dumps(stack.status) or ns.uid(*where) != uid)
+    stack.reconcile()
+    assert ns.uid(*where) == uid
+
+
 def test_nothing_is_deleted_for_a_manifest_that_could_not_be_created(ns, stack):
     stack.install(storage_class(ns))
     uid = ns.uid("StorageClass", ns.name)
