@@ -303,6 +303,13 @@ struct finding plan_maintained(struct planner *planner, const struct goal *goal)
     return plan_present(planner, goal);
 }
 
+static struct finding await_listing(struct planner *planner)
+{
+    planner->plan->listing = true;
+    return (struct finding){VERDICT_UNKNOWN, REASON_UNOBSERVED, "its watch is starting",
+                            .holds_wave = true};
+}
+
 static struct finding plan_by_watch_state(struct planner *planner, const struct goal *goal)
 {
     const struct kind_view *kind = goal->object->kind;
@@ -323,13 +330,13 @@ static struct finding plan_by_watch_state(struct planner *planner, const struct 
 
     /* Creating can start before the watch has, as it never overwrites. A Job might end unseen. */
     if (kind->watch_state == WATCH_LISTING && !goal->object->live &&
-        (goal->entry || !lifecycle->is_maintained || goal->intent != INTENT_ROLL_OUT)) {
-        planner->plan->listing = true;
-        return (struct finding){VERDICT_UNKNOWN, REASON_UNOBSERVED, "its watch is starting",
-                                .holds_wave = true};
-    }
+        (goal->entry || !lifecycle->is_maintained || goal->intent != INTENT_ROLL_OUT))
+        return await_listing(planner);
 
+    /* After a restore of etcd, the summary is from before it until the list has ended. */
     struct finding finding = lifecycle->plan(planner, goal);
+    if (kind->watch_state == WATCH_LISTING && finding.verdict == VERDICT_HEALTHY)
+        return await_listing(planner);
     if (kind->watch_state == WATCH_FAILED && finding.verdict == VERDICT_HEALTHY)
         return (struct finding){VERDICT_UNKNOWN, REASON_UNOBSERVED,
                                 .detail = kind->problem->message};

@@ -1,11 +1,13 @@
 """Backups come back in any order, and what is stored has the last word."""
 
+import threading
+
 import pytest
 from harness import eventually
 from harness.backup import as_backed_up, lose_stack_and_state
 from harness.etcd import restore_snapshot, save_snapshot
 from harness.files import chart
-from harness.objects import b64, config_map, job, manifest
+from harness.objects import account, b64, config_map, job, manifest
 from harness.stack import action, from_source
 
 LEDGER = "evenkeel.app.ledger"
@@ -154,3 +156,18 @@ def test_a_ledger_that_is_put_back_under_a_running_operator_is_used(ns, proxy, s
     eventually(lambda: stack.history() == [("5", "Completed"), ("1", "Completed")])
     stack.set(pinnedDigest=stack.status["history"][1]["digest"]).ready("1")
     assert ns.data("a") == {"x": "1"}
+
+
+def test_a_summary_that_no_list_has_confirmed_completes_no_update(ns, proxy, stack):
+    stack.install(config_map("a"), version="1")
+    listed = threading.Event()
+    proxy.inject(r"^GET /api/v1/serviceaccounts\?", before=lambda: listed.wait(60), times=10**6)
+
+    stack.apply(action("main", config_map("a"), account("new")), version="2")
+    eventually(lambda: ns.get("ServiceAccount", "new"))
+    for _ in range(3):  # each repair shows that another pass has run
+        ns.delete("ConfigMap", "a")
+        eventually(lambda: ns.get("ConfigMap", "a"))
+    assert ("2", "Completed") not in stack.history()
+    listed.set()
+    stack.ready("2")
