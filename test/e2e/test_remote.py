@@ -1,5 +1,7 @@
 """Stacks on another cluster."""
 
+import socket
+
 import pytest
 from harness import eventually
 from harness.cluster import ApiError, Scope
@@ -164,3 +166,23 @@ def test_deleting_its_namespace_does_not_hang_on_the_lost_secret(ns, link, stack
 
     ns.delete("Namespace", ns.name)
     stack.gone()
+
+
+@pytest.mark.timings(remoteProbeTimeout="1s")
+def test_a_cluster_whose_name_does_not_resolve_in_time_is_unreachable(
+    isolated, cluster, ns, idle_operator, tmp_path
+):
+    settings = tmp_path / "resolv.conf"
+    settings.write_text("nameserver 127.0.0.53\noptions timeout:30 attempts:5\n")
+    script = 'mount --bind "$0" /etc/resolv.conf && exec "$@"'
+    idle_operator.wrapper = ["unshare", "--mount", "sh", "-c", script, settings]
+    ns.create(kubeconfig_secret("target", kubeconfig(cluster, server="https://silent.test")))
+
+    with socket.socket(type=socket.SOCK_DGRAM) as name_server:
+        name_server.bind(("127.0.0.53", 53))
+        name_server.settimeout(60)
+        idle_operator.start()
+        stack = Stack(ns).apply(action("main", config_map("a")), **REMOTE)
+        assert b"silent" in name_server.recv(512)
+        stack.because("ClusterUnreachable")
+        idle_operator.stop()
