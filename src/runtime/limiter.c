@@ -8,6 +8,9 @@
 #define TOKEN_MS ((int64_t)100)
 #define BURST 100
 
+/* Without a bound, the retries of a long outage would delay others for long after it. */
+#define LONGEST_SHARED_DELAY_MS (15 * SECOND_MS)
+
 static int64_t key_delay_ms(struct limiter *limiter, const char *key)
 {
     unsigned *failures = map_ensure(&limiter->failures, key, sizeof *failures);
@@ -30,6 +33,7 @@ static int64_t shared_delay_ms(struct limiter *limiter, const char *key, int64_t
 
     int64_t *full_at_ms = map_ensure(&limiter->buckets, namespace, sizeof *full_at_ms);
     *full_at_ms = MAX(*full_at_ms, now_ms) + TOKEN_MS * (int64_t)map_count(&limiter->buckets);
+    *full_at_ms = MIN(*full_at_ms, now_ms + BURST * TOKEN_MS + LONGEST_SHARED_DELAY_MS);
     return *full_at_ms - now_ms - BURST * TOKEN_MS;
 }
 

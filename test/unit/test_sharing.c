@@ -135,6 +135,15 @@ static void one_namespace_cannot_use_up_the_retries(void **state UNUSED)
     assert_int_equal(limiter_delay_ms(&limiter, "b/app", 1), 5);
 }
 
+static void the_retries_of_an_outage_are_soon_forgotten(void **state UNUSED)
+{
+    OWNED(limiter_done) struct limiter limiter = {0};
+
+    for (int retry = 0; retry < 40000; retry++)
+        limiter_delay_ms(&limiter, "a/app", 1);
+    assert_int_equal(limiter_delay_ms(&limiter, "a/other", 20 * SECOND_MS), 5);
+}
+
 /* Work that ends only when the test lets it, except in the namespace "quick". */
 struct hold {
     enum wait_length length;
@@ -246,6 +255,7 @@ int main(void)
         cmocka_unit_test(at_the_limit_a_stalled_item_keeps_its_slot),
         cmocka_unit_test(the_work_queue_has_namespaces_take_turns_after_the_urgent_keys),
         cmocka_unit_test(one_namespace_cannot_use_up_the_retries),
+        cmocka_unit_test(the_retries_of_an_outage_are_soon_forgotten),
         cmocka_unit_test(a_pool_that_one_tenant_has_filled_runs_another_tenants_task),
         cmocka_unit_test(passes_that_get_answers_free_their_workers_but_do_not_multiply),
         cmocka_unit_test(stalled_passes_make_room_up_to_their_namespaces_limit),
