@@ -92,9 +92,10 @@ def test_state_stays_for_a_stack_that_is_restored_as_its_deletion_ends(ns, proxy
     uids = [ns.uid("Secret", name) for name in names]
     stack.refresh()
 
-    fault = proxy.inject(rf"^GET .*/{ns.name}/secrets\?", before=restore)
+    uid = ns.uid("Stack", "app")
+    proxy.inject(rf"^GET .*/{ns.name}/secrets\?", before=restore)
     ns.delete("Stack", "app")
-    eventually(lambda: fault.hits and "status" in (stack.get() or {}))
+    eventually(lambda: ns.uid("Stack", "app") not in (None, uid))
     stack.ready()
     assert [ns.uid("Secret", name) for name in names] == uids
 

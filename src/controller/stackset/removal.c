@@ -8,6 +8,7 @@
 #include "evenkeel/kube/api_error.h"
 #include "evenkeel/kube/selector.h"
 #include "evenkeel/payload/marks.h"
+#include "evenkeel/state/blobs.h"
 
 /* How soon a removal is considered again, after its reasons have changed under it. */
 #define RECONSIDER_MS 250
