@@ -4,6 +4,11 @@
 /* Any delay puts a Stack behind all those that are waiting. */
 #define FIRST_ROUTINE_DELAY_MS 50
 
+/* A verification sees a difference by the time in our managedFields entry, which has whole seconds.
+ * So it has to come in a later second than our last write for a revision that a restore took away.
+ */
+#define ROUTINE_DELAY_AFTER_RESTORE_MS (2 * SECOND_MS)
+
 void stack_take_results(struct stack *stack, struct mail *mail)
 {
     struct model *model = &stack->model;
@@ -51,7 +56,9 @@ struct stage_result stage_decide(struct stack *stack, struct pass *pass)
     /* After a restart, every Stack gets back what is missing before any does routine work. */
     pass->is_first = !stack->decide.has_run;
     if (pass->is_first)
-        model->verify_ms = model->now_ms + FIRST_ROUTINE_DELAY_MS;
+        model->verify_ms =
+            model->now_ms + (stack->decide.has_started_over ? ROUTINE_DELAY_AFTER_RESTORE_MS
+                                                            : FIRST_ROUTINE_DELAY_MS);
 
     decide(model, &pass->plan);
     stack->decide.has_run = true;

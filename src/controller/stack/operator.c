@@ -158,13 +158,15 @@ static struct stack *detach_stack(struct stack_operator *self, const char *owner
 static struct error *reconcile(void *context, const char *owner, int64_t *come_back_ms)
 {
     struct stack_operator *self = context;
-    bool is_void = false;
-    struct error *error = stack_reconcile(find_stack(self, owner), come_back_ms, &is_void);
+    enum pass_ending ending = PASS_GOES_ON;
+    struct error *error = stack_reconcile(find_stack(self, owner), come_back_ms, &ending);
 
-    if (is_void) {
+    if (ending != PASS_GOES_ON) {
         inbox_close(self->services.inbox, owner);
         stack_free(detach_stack(self, owner));
     }
+    if (ending == PASS_STARTS_OVER)
+        find_stack(self, owner)->decide.has_started_over = true;
     return error;
 }
 

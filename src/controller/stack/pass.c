@@ -97,7 +97,7 @@ static void pass_done(struct pass *pass)
 }
 DEFINE_OWNED_VALUE(pass_done)
 
-struct error *stack_reconcile(struct stack *stack, int64_t *come_back_ms, bool *is_void)
+struct error *stack_reconcile(struct stack *stack, int64_t *come_back_ms, enum pass_ending *ending)
 {
     OWNED(pass_done) struct pass pass = {0};
 
@@ -110,7 +110,9 @@ struct error *stack_reconcile(struct stack *stack, int64_t *come_back_ms, bool *
 
     stack_pack_status(stack);
     free(result.obstacle.message);
-    *is_void = pass.is_gone || pass.starts_over;
+    *ending = pass.is_gone       ? PASS_STACK_IS_GONE
+              : pass.starts_over ? PASS_STARTS_OVER
+                                 : PASS_GOES_ON;
     *come_back_ms = pass.starts_over ? stack->model.now_ms : result.wake_ms;
     if (result.error)
         *come_back_ms = MIN(*come_back_ms, clock_steady_ms() + LONGEST_RETRY_MS);

@@ -71,8 +71,9 @@ struct observe_state {
 /* decide.c */
 struct decide_state {
     bool has_run;
-    bool is_verifying; /* the last full pass applied objects as a routine */
-    int64_t outage_ms; /* the last one that has been allowed for */
+    bool has_started_over; /* from what is stored, as after a restore */
+    bool is_verifying;     /* the last full pass applied objects as a routine */
+    int64_t outage_ms;     /* the last one that has been allowed for */
 };
 
 /* commit.c */
@@ -120,9 +121,16 @@ struct stack {
 struct stack *stack_new(const struct services *services, const char *owner);
 void stack_free(struct stack *stack);
 
-/* pass.c: one pass. `is_void` says that `stack` is to be freed: there is no such Stack any more, or
- * it has to start over from what is stored. */
-MUST_USE struct error *stack_reconcile(struct stack *stack, int64_t *come_back_ms, bool *is_void);
+/* After any but the first, the `struct stack` is to be freed. */
+enum pass_ending {
+    PASS_GOES_ON,
+    PASS_STARTS_OVER,
+    PASS_STACK_IS_GONE
+};
+
+/* pass.c: one pass. */
+MUST_USE struct error *stack_reconcile(struct stack *stack, int64_t *come_back_ms,
+                                       enum pass_ending *ending);
 
 struct event_subject stack_subject(const struct stack *stack);
 char *stack_path(const struct stack *stack);
