@@ -178,6 +178,7 @@ static void end_with_corrected_clock(struct world *world)
     struct payload payload = world->facts.desired->payload;
 
     payload.entries[NAME_WEB].present = true;
+    payload.entries[NAME_WEB].manifest.flaw = FLAW_NONE;
     payload.entries[NAME_WEB].manifest.content++;
     world->clock_error_ms = 2 * HOUR_MS;
     cluster_set_sick(&world->cluster, NAME_WEB, true);

@@ -15,6 +15,7 @@ void backup_take(struct world *world)
     world_trace(world, "cluster: is backed up");
     contents_copy(&world->backup.contents, &world->cluster.stored);
     world->backup.facts = world->facts;
+    world->backup.is_of_an_update = !newest_is(world, HISTORY_COMPLETED);
 }
 
 void backup_restore_snapshot(struct world *world)
@@ -49,6 +50,7 @@ static void lose_managed_fields(const struct cluster *cluster, cJSON *object)
         cJSON_AddItemToArray(json_member(metadata, "managedFields"), others);
 }
 
+/* Fields can be taken back only if the ledger says which manifest the object was made from. */
 static cJSON *copy_for_creation(struct world *world, const struct record *record)
 {
     cJSON *object = cJSON_Duplicate(record->json, true);
@@ -56,7 +58,8 @@ static cJSON *copy_for_creation(struct world *world, const struct record *record
     json_remove(json_member(object, "metadata"), "generation");
     if (record->resource != &resource_stacks || world_chance(world, 70))
         json_remove(object, "status");
-    if (name_of_key(record->key) != NAME_NONE && world_chance(world, 30))
+    if (name_of_key(record->key) != NAME_NONE && world_chance(world, 30) &&
+        !world->backup.is_of_an_update && ledger_find(world->committed, record->key))
         lose_managed_fields(&world->cluster, object);
     return object;
 }

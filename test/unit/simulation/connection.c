@@ -62,6 +62,18 @@ static void note_answer(struct world *world, const struct api_request *request)
         if (request->raw->error && is_orphaning &&
             (request->name == name || stage_of(request) == STAGE_OBSERVE))
             facts->may_be_orphan[name] = true;
+
+    /* It also gives up on a ledger that it may not read. */
+    FOR_EACH_NAME (name)
+        if (is_orphaning && stage_of(request) == STAGE_LOAD &&
+            api_is_forbidden(request->raw->error))
+            facts->may_be_orphan[name] = true;
+
+    /* Without its label, an object that the account may not read looks like one never created. */
+    if (request->name != NAME_NONE && api_is_forbidden(request->raw->error) &&
+        !world->cluster.stored.objects[request->name].labelled &&
+        world->cluster.stored.objects[request->name].owner == OWNER_US)
+        facts->may_be_orphan[request->name] = true;
 }
 
 static void carry(struct world *world, struct request *raw)

@@ -3,6 +3,7 @@
 #include "world.h"
 
 #include "evenkeel/base/text.h"
+#include "evenkeel/base/timings.h"
 
 /* Several times what the longest honest run takes: a preflight, then three actions of four waves,
  * with retries. */
@@ -157,6 +158,9 @@ static unsigned requests_allowed_at_rest(const struct world *world)
 
 void check_quiet(struct world *world)
 {
+    /* A Secret that a crash has left is deleted only once it cannot be part of a restore. */
+    process_run_for(world, timing_ms(TIMING_STATE_WAIT));
+
     size_t changes = world->cluster.journal.count;
     unsigned events = world->events_sent;
     unsigned requests = world->faults.requests;

@@ -52,6 +52,7 @@ struct facts {
 struct backup {
     struct contents contents;
     struct facts facts;
+    bool is_of_an_update;
     struct map arriving; /* the records that a backup tool has yet to restore, by key */
 };
 
