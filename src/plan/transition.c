@@ -154,8 +154,14 @@ static void begin_attempt(struct model *model, const struct revision *revision)
     preflight_reset(model);
     model_reset_stopwatches(model);
     causes_restart(&model->causes, model->now_ms);
-    MAP_FOREACH (slot, &model->objects)
-        retry_clear(&((struct tracked *)slot->value)->retry);
+    MAP_FOREACH (slot, &model->objects) {
+        struct tracked *object = slot->value;
+
+        retry_clear(&object->retry);
+
+        /* No watch shows it, and what failed the last attempt may have been mended since. */
+        object->lookup.needed |= ledger->failures > 0 && object->lookup.found;
+    }
     events_add(&model->events, installing ? REASON_INSTALLING : REASON_UPDATING, "%s %s",
                installing ? "Installing" : "Updating to", revision->version);
 }
