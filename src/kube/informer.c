@@ -67,7 +67,8 @@ static void store(struct informer *informer, const char *key, struct cached fres
     shared_retain(cached->summary);
 
     struct cached *before = map_put(&informer->objects, key, cached);
-    informer->handler.changed(informer->handler.context, key, before ? before->summary : NULL,
+    bool is_known = before && !(before->version == 0 && informer->handler.forgets_at_restore);
+    informer->handler.changed(informer->handler.context, key, is_known ? before->summary : NULL,
                               cached->summary, false);
     cached_free(before);
 }

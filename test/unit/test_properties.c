@@ -4,6 +4,8 @@
 #include "simulation/world.h"
 #include "support.h"
 
+#include "evenkeel/base/text.h"
+
 #include <inttypes.h>
 
 /* Some seconds' worth. The sanitizers make a sequence four times as slow. */
@@ -244,9 +246,27 @@ static void every_sequence_keeps_the_properties(void **state UNUSED)
     assert_int_equal(failures, 0);
 }
 
+/* The state is a seed. A change to the random events can give it another meaning. */
+static void the_sequence_keeps_the_properties(void **state)
+{
+    OWNED(world_done) struct world world;
+
+    world_init(&world, *(const uint64_t *)*state, false);
+    run_sequence(&world);
+    assert_string_equal(text_or(world.violation, "none"), "none");
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_sequence_keeps_the_properties)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_sequence_keeps_the_properties),
+        {"a retry looks again at an object that was another's", the_sequence_keeps_the_properties,
+         .initial_state = &(uint64_t){1838}},
+        {"an edit after a restore may reach the same generation", the_sequence_keeps_the_properties,
+         .initial_state = &(uint64_t){4191}},
+    };
 
+    if (getenv("EVENKEEL_SEED"))
+        cmocka_set_test_filter("every_sequence*");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -21,6 +21,10 @@ struct informer_handler {
     /* Tells each subscriber that informer_state() has a new answer. */
     void (*wake)(void *context, const char *subscriber);
     void *context;
+
+    /* After a restore, `before` is NULL for each object. Its generation has gone back, so an equal
+     * one does not mean an equal spec. */
+    bool forgets_at_restore;
 };
 
 enum informer_state {

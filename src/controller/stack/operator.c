@@ -174,8 +174,10 @@ struct stack_operator *stack_operator_start(struct transport *transport, struct 
                                             unsigned workers)
 {
     struct stack_operator *self = xcalloc(1, sizeof *self);
-    struct informer_handler objects = {summarize_object, object_changed, wake_stack, self};
-    struct informer_handler stacks = {trigger_new, stack_changed, wake_stack, self};
+    struct informer_handler objects = {summarize_object, object_changed, wake_stack,
+                                       .context = self};
+    struct informer_handler stacks = {trigger_new, stack_changed, wake_stack, self,
+                                      .forgets_at_restore = true};
 
     lock_init(&self->lock, LOCK_STACKS);
     self->queue = workqueue_new("stack", clock_steady_ms);

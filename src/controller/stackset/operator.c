@@ -151,7 +151,8 @@ struct stack_set_operator *stack_set_operator_start(struct transport *transport)
     self->queue = workqueue_new("stackset", clock_steady_ms);
     self->set_informer = informer_new(
         transport, (struct watch_target){&resource_stack_sets, NULL, true, .page_size = PAGE},
-        (struct informer_handler){trigger_new, set_changed, .context = self});
+        (struct informer_handler){trigger_new, set_changed, .context = self,
+                                  .forgets_at_restore = true});
     self->controller = controller_start(self->queue, 1, reconcile, self);
     return self;
 }
