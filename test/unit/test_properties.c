@@ -264,6 +264,8 @@ int main(void)
          .initial_state = &(uint64_t){1838}},
         {"an edit after a restore may reach the same generation", the_sequence_keeps_the_properties,
          .initial_state = &(uint64_t){4191}},
+        {"a ledger that could not be read at first is still awaited",
+         the_sequence_keeps_the_properties, .initial_state = &(uint64_t){5499}},
     };
 
     if (getenv("EVENKEEL_SEED"))

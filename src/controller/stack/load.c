@@ -105,13 +105,17 @@ static const char *sign_of_past_in_stack(const struct stack *stack)
 {
     const struct stack_spec *spec = stack->model.spec;
     const cJSON *status = stack->report.status;
+    enum reason reason = conditions_ready_reason(status);
 
     if (json_member(status, "history"))
         return "its status shows earlier revisions";
     if (spec->pinned_digest)
         return "it is pinned to an earlier revision";
-    if (conditions_ready_reason(status) == REASON_AWAITING_STATE ||
-        (spec->has_finalizer && !json_member(status, "conditions")))
+
+    /* These may be our own reports of a pass that could not read the ledger. */
+    bool says_nothing = !json_member(status, "conditions") || reason == REASON_STATE_UNREADABLE ||
+                        reason == REASON_UNREACHABLE;
+    if (reason == REASON_AWAITING_STATE || (spec->has_finalizer && says_nothing))
         return "it seems to come from a backup";
     return NULL;
 }
