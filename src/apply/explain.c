@@ -62,7 +62,7 @@ void explain_error(struct error *error, const struct kind_rules *rules)
         text_replace(&error->message,
                      text_format("the Stack's account cannot create resource \"%s\"",
                                  text_or(json_string(error->status, "details.kind"), "")));
-    } else if (api_lacks_right(error)) {
+    } else if (api_lacks_right(error) || api_is_over_quota(error)) {
         keep_after(error, "is forbidden: ");
     } else if (kind_is(rules, KIND_SECRET) && !cannot_quote_values(error)) {
         text_replace(&error->message, summary_of_causes(error));

@@ -139,6 +139,14 @@ bool api_lacks_right(const struct error *error)
             text_contains(verdict, "is attempting to grant RBAC permissions"));
 }
 
+bool api_is_over_quota(const struct error *error)
+{
+    const char *words = api_is_forbidden(error) ? text_or(words_of(error), "") : "";
+
+    return !api_is_denial(error) &&
+           text_starts_with(strstr(words, "forbidden: "), "forbidden: exceeded quota: ");
+}
+
 bool api_is_expired(const struct error *error)
 {
     return error_is(error, ERROR_EXPIRED) ||

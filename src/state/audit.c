@@ -134,7 +134,7 @@ static long number_after(const char *message, const char *marker)
  * secrets=4". */
 static long secrets_over_quota(const struct error *refusal, long wanted)
 {
-    if (!api_is_forbidden(refusal) || !text_contains(refusal->message, "exceeded quota: "))
+    if (!api_is_over_quota(refusal))
         return 0;
     return number_after(refusal->message, ", used: ") -
            number_after(refusal->message, ", limited: ") + wanted;

@@ -458,3 +458,16 @@ def test_wait_ends_when_the_members_of_a_set_have_no_source(cluster, ns, operato
     StackSet(ns, "agent").apply(from_source({"configMap": {"name": "absent"}}))
 
     assert "ConfigMap absent" in plugin("wait", "stackset/agent", code=1)
+
+
+def limit_secrets(ns, count):
+    ns.create(manifest("ResourceQuota", "few", spec={"hard": {"secrets": str(count)}}))
+    eventually(lambda: ns.get("ResourceQuota", "few")["status"].get("used"))
+
+
+def test_apply_names_the_quota_that_refuses_its_files(ns, operator, tmp_path):
+    limit_secrets(ns, 0)
+    plugin = Plugin(ns, write_folder(tmp_path, {"deploy/a.yaml": config_map("a")}))
+
+    printed = plugin("apply", "app", "-f", "deploy", "--service-account", "deployer", code=1)
+    assert "exceeded quota: few" in printed

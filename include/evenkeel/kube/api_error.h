@@ -25,6 +25,7 @@ PRINTF_LIKE(2, 3) struct error *api_error_new(int http_status, const char *forma
 bool api_is_not_found(const struct error *error);
 bool api_is_conflict(const struct error *error);
 bool api_is_forbidden(const struct error *error);
+bool api_is_over_quota(const struct error *error); /* a ResourceQuota has refused it */
 
 /* Forbidden by RBAC, as opposed to admission. */
 bool api_lacks_right(const struct error *error);
