@@ -4,6 +4,7 @@
 #include "evenkeel/api/spec.h"
 #include "evenkeel/base/pointer.h"
 #include "evenkeel/base/text.h"
+#include "evenkeel/inspect/view.h"
 #include "evenkeel/payload/revision.h"
 #include "evenkeel/plan/ledger.h"
 #include "screen.h"
@@ -89,6 +90,20 @@ static bool is_stored(const cJSON *stack, const char *digest)
     return map_has(&newest, digest) || text_equal(digest, json_string(stack, "spec.pinnedDigest"));
 }
 
+/* Only the ledger shows that. Someone who may not read it may still roll back. */
+static bool was_dropped_for_quota(const struct session *session, const cJSON *stack,
+                                  const char *digest)
+{
+    OWNED(view_done) struct view view;
+
+    view_init(&view, session->client, cJSON_Duplicate(stack, true));
+
+    OWNED(error_free)
+    struct error *error = store_load_ledger(&view.store, view.client, &view.model);
+    return !error && store_has_ledger(&view.store) &&
+           !map_has(&view.model.ledger->revisions, digest);
+}
+
 struct error *run_rollback(struct session *session)
 {
     OWNED(cJSON_Delete) cJSON *stack = NULL;
@@ -99,6 +114,10 @@ struct error *run_rollback(struct session *session)
     if (!is_stored(stack, text_or(json_string(entry, "digest"), "")))
         return error_new("%s is not stored any more: only the last %d Completed revisions are",
                          text_or(json_string(entry, "version"), ""), COMPLETED_REVISIONS_KEPT);
+    if (was_dropped_for_quota(session, stack, text_or(json_string(entry, "digest"), "")))
+        return error_new(
+            "%s is not stored any more: a quota on Secrets may have left no room for it",
+            text_or(json_string(entry, "version"), ""));
     TRY(set_field(session, "/spec/pinnedDigest",
                   cJSON_Duplicate(json_member(entry, "digest"), false)));
     screen_line(PLAIN, "%s is pinned to %s (%.*s) until you unpin or apply", session->name,

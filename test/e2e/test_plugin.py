@@ -471,3 +471,13 @@ def test_apply_names_the_quota_that_refuses_its_files(ns, operator, tmp_path):
 
     printed = plugin("apply", "app", "-f", "deploy", "--service-account", "deployer", code=1)
     assert "exceeded quota: few" in printed
+
+
+def test_rollback_refuses_a_revision_that_a_quota_has_cost(ns, stack, plugin):
+    limit_secrets(ns, 3)
+    for version in "123":
+        stack.install(config_map("a", x=version), version=version)
+
+    oldest = stack.status["history"][-1]["digest"]
+    assert "quota" in plugin("rollback", "app", "--to", oldest, code=1)
+    assert "pinnedDigest" not in stack.get()["spec"]

@@ -67,7 +67,7 @@ static struct error *resolve_pin(struct stack *stack)
     else if (await_revision(stack, digest) == 0)
         set_unresolved(model, REASON_INVALID_SPEC,
                        text_format("pinnedDigest: the revision %s is not stored; the last three "
-                                   "Completed ones in status.history are",
+                                   "Completed ones in status.history are, if a quota leaves room",
                                    digest));
     return NULL;
 }
