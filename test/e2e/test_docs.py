@@ -126,10 +126,12 @@ def test_every_command_works(own_cluster, operator, tmp_path):
 
     # The page on installing ends by uninstalling.
     for page in sorted(PAGES, key=lambda page: page.name == "installing.md"):
-        history = shop.history()
+        history, is_restored = shop.history(), False
         for command in commands_of(page):
-            if command.startswith("jq") and "state.json" in command:
-                lose_stack_and_state(operator, shop)
+            if command.startswith("jq") and "state.json" in command and not is_restored:
+                is_restored = lose_stack_and_state(operator, shop)
+            if "delete secret -l evenkeel.dev/state-of" in command:
+                operator.stop()
             if "sha256:..." in command:
                 command = command.replace("sha256:...", shop.status["desired"]["digest"])
             run = subprocess.run(
@@ -142,6 +144,9 @@ def test_every_command_works(own_cluster, operator, tmp_path):
             )
             expected = 1 if any(words in command for words in ENDS_WITH_1) else 0
             assert run.returncode == expected, (page.name, command, run.stderr)
-        assert page.name != "backup.md" or shop.history() == history
+        if page.name == "backup.md":
+            operator.start()
+            shop.refresh()
+            assert shop.ready() and shop.history() == history
     eventually(lambda: own_cluster.kubectl("get", "stacks", check=False).returncode != 0)
     assert Scope(own_cluster, "hello").get("Service", "hello")
