@@ -158,10 +158,10 @@ static struct error *admit_secret(const struct cluster *cluster, const cJSON *li
         used += record_matches(slot->value, &resource_secrets, NULL, NULL);
     if (live || cluster->secret_quota == 0 || used < cluster->secret_quota)
         return NULL;
-    return error_from(
-        json_of("{'code': 403, 'reason': 'Forbidden', 'message': 'exceeded quota: few,"
-                " requested: secrets=1, used: secrets=%u, limited: secrets=%u'}",
-                used, cluster->secret_quota));
+    return error_from(json_of("{'code': 403, 'reason': 'Forbidden', 'message': 'secrets is "
+                              "forbidden: exceeded quota: few,"
+                              " requested: secrets=1, used: secrets=%u, limited: secrets=%u'}",
+                              used, cluster->secret_quota));
 }
 
 /* Admission and validation. `live` is NULL for a creation. */
