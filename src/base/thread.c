@@ -10,6 +10,10 @@
 #include <string.h>
 #include <time.h>
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
+
 static _Thread_local struct {
     const char *tenant;
     void (*wait_handler)(void *context, enum wait_length length);
@@ -75,7 +79,12 @@ bool thread_take_by(sem_t *semaphore, int64_t steady_ms)
 {
     struct timespec until = time_of(steady_ms);
 
-    return sem_clockwait(semaphore, CLOCK_MONOTONIC, &until) == 0;
+    if (sem_clockwait(semaphore, CLOCK_MONOTONIC, &until) != 0)
+        return false;
+#ifdef __SANITIZE_THREAD__
+    __tsan_acquire(semaphore); /* ThreadSanitizer does not know sem_clockwait() */
+#endif
+    return true;
 }
 
 void thread_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t steady_ms)
