@@ -228,8 +228,11 @@ struct error *task_cache_collect(struct task_cache *cache, struct task_claim cla
     LOCK(&cache->lock);
     struct entry *entry = map_ensure(&cache->entries, claim.key, sizeof *entry);
 
-    entry->cache = cache;
-    entry->key = map_slot(&cache->entries, claim.key)->key;
+    /* A running task reads these without the lock. */
+    if (!entry->cache) {
+        entry->cache = cache;
+        entry->key = map_slot(&cache->entries, claim.key)->key;
+    }
     map_slot(&entry->subscribers, claim.subscriber);
     if (entry->began_ms != 0 && entry->began_ms >= claim.not_before_ms) {
         if (entry->error)
