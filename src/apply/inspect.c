@@ -39,13 +39,9 @@ static void delete_pod(struct operation *operation, const cJSON *pod)
     OWNED(free)
     char *path =
         resource_path(&resource_pods, operation->namespace, json_string(pod, "metadata.name"));
-    OWNED(cJSON_Delete) cJSON *options = cJSON_CreateObject();
-    cJSON *preconditions = json_ensure_object(options, "preconditions");
-    struct request *request = request_new("DELETE", path, DETAIL_METADATA);
+    struct request *request = request_new_delete(path, json_string(pod, "metadata.uid"),
+                                                 json_string(pod, "metadata.resourceVersion"));
 
-    json_set_string(preconditions, "uid", json_string(pod, "metadata.uid"));
-    json_set_string(preconditions, "resourceVersion", json_string(pod, "metadata.resourceVersion"));
-    request_set_body(request, MEDIA_JSON, options);
     operation_ask(operation, request, stuck_pod_deleted);
 }
 

@@ -24,6 +24,18 @@ void request_set_body(struct request *request, const char *content_type, const c
     text_replace(&request->body, json_print(body));
 }
 
+struct request *request_new_delete(const char *path, const char *uid, const char *resource_version)
+{
+    OWNED(cJSON_Delete) cJSON *options = cJSON_CreateObject();
+    cJSON *preconditions = json_ensure_object(options, "preconditions");
+    struct request *request = request_new("DELETE", path, DETAIL_METADATA);
+
+    json_set_string(preconditions, "uid", uid);
+    json_set_string(preconditions, "resourceVersion", resource_version);
+    request_set_body(request, MEDIA_JSON, options);
+    return request;
+}
+
 void request_add_query(struct request *request, const char *name, const char *value)
 {
     if (text_is_empty(value))

@@ -108,13 +108,7 @@ static struct error *delete_secret(struct client client, const struct stack_spec
                                    const char *name, const char *uid, const char *version)
 {
     OWNED(free) char *path = resource_path(&resource_secrets, spec->namespace, name);
-    OWNED(cJSON_Delete) cJSON *options = cJSON_CreateObject();
-    cJSON *preconditions = json_ensure_object(options, "preconditions");
-    struct request *request = request_new("DELETE", path, DETAIL_METADATA);
-
-    json_set_string(preconditions, "uid", uid);
-    json_set_string(preconditions, "resourceVersion", version);
-    request_set_body(request, MEDIA_JSON, options);
+    struct request *request = request_new_delete(path, uid, version);
 
     OWNED(error_free) struct error *error = client_run(client, request, NULL);
     return api_is_not_found(error) ? NULL : TAKE(error);

@@ -47,6 +47,9 @@ void request_add_query(struct request *request, const char *name, const char *va
 
 /* A server-side apply as our field manager, which takes the fields that others hold. */
 struct request *request_new_apply(const char *path, const cJSON *object, enum detail detail);
+
+/* A delete on condition that the object still has this uid and this version. */
+struct request *request_new_delete(const char *path, const char *uid, const char *resource_version);
 struct request *request_new_patch(const char *path, const char *content_type, const cJSON *patch,
                                   enum detail detail);
 

@@ -110,14 +110,9 @@ static struct error *orphan(struct stack_set *set, const char *path, cJSON **lat
 
 static struct error *delete_stack(struct stack_set *set, const char *path, const cJSON *latest)
 {
-    OWNED(cJSON_Delete) cJSON *options = cJSON_CreateObject();
-    cJSON *preconditions = json_ensure_object(options, "preconditions");
-    struct request *request = request_new("DELETE", path, DETAIL_METADATA);
+    struct request *request = request_new_delete(path, json_string(latest, "metadata.uid"),
+                                                 json_string(latest, "metadata.resourceVersion"));
 
-    json_set_string(preconditions, "uid", json_string(latest, "metadata.uid"));
-    json_set_string(preconditions, "resourceVersion",
-                    json_string(latest, "metadata.resourceVersion"));
-    request_set_body(request, MEDIA_JSON, options);
     return client_run(set->client, request, NULL);
 }
 
