@@ -27,7 +27,7 @@ from harness.objects import (
     widget,
 )
 from harness.operator import SANITIZERS, timings_environment
-from harness.stack import Stack, action, await_right, from_source
+from harness.stack import Stack, action, await_right, from_source, limit_secrets
 
 ESCAPE = "\x1b"
 
@@ -458,11 +458,6 @@ def test_wait_ends_when_the_members_of_a_set_have_no_source(cluster, ns, operato
     StackSet(ns, "agent").apply(from_source({"configMap": {"name": "absent"}}))
 
     assert "ConfigMap absent" in plugin("wait", "stackset/agent", code=1)
-
-
-def limit_secrets(ns, count):
-    ns.create(manifest("ResourceQuota", "few", spec={"hard": {"secrets": str(count)}}))
-    eventually(lambda: ns.get("ResourceQuota", "few")["status"].get("used"))
 
 
 def test_apply_names_the_quota_that_refuses_its_files(ns, operator, tmp_path):

@@ -20,7 +20,7 @@ from harness.objects import (
     role,
 )
 from harness.proxy import Handler, LocalServer
-from harness.stack import Stack, action, await_right, condition, from_source
+from harness.stack import Stack, action, await_right, condition, from_source, limit_secrets
 
 ALWAYS = 10**6
 LEDGER = "evenkeel.app.ledger"
@@ -115,8 +115,7 @@ def test_state_that_cannot_be_deleted_holds_a_deletion_until_it_is_orphaned(ns, 
 
 
 def test_old_revisions_make_room_under_a_quota(ns, stack):
-    ns.create(manifest("ResourceQuota", "few", spec={"hard": {"secrets": "4"}}))
-    eventually(lambda: ns.get("ResourceQuota", "few")["status"].get("used"))
+    limit_secrets(ns, 4)
 
     for version in "12345":
         stack.install(config_map("a", x=version), version=version)
@@ -125,8 +124,7 @@ def test_old_revisions_make_room_under_a_quota(ns, stack):
 
 
 def test_a_quota_with_no_room_to_make_deletes_nothing(ns, stack):
-    ns.create(manifest("ResourceQuota", "few", spec={"hard": {"secrets": "2"}}))
-    eventually(lambda: ns.get("ResourceQuota", "few")["status"].get("used"))
+    limit_secrets(ns, 2)
     names = stack.install(config_map("a", x="1"), version="1").state_secrets()
 
     stack.apply(action("main", config_map("a", x="2"))).because("StateNotStored", "exceeded quota")
@@ -135,8 +133,7 @@ def test_a_quota_with_no_room_to_make_deletes_nothing(ns, stack):
 
 
 def test_a_revision_is_not_dropped_for_one_that_would_still_not_fit(ns, stack):
-    ns.create(manifest("ResourceQuota", "few", spec={"hard": {"secrets": "3"}}))
-    eventually(lambda: ns.get("ResourceQuota", "few")["status"].get("used"))
+    limit_secrets(ns, 3)
     for version in "12":
         stack.install(config_map("a", x=version), version=version)
     names = stack.state_secrets()

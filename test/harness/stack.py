@@ -31,6 +31,12 @@ def await_right(scope, name, verb, resource, allowed=True):
     eventually(lambda: scope.cluster.request("POST", path, review)["status"]["allowed"] == allowed)
 
 
+def limit_secrets(ns, count):
+    """With a quota named few, which is enforced once it has counted."""
+    ns.create(manifest("ResourceQuota", "few", spec={"hard": {"secrets": str(count)}}))
+    eventually(lambda: ns.get("ResourceQuota", "few")["status"].get("used"))
+
+
 def action(name, *objects, **fields):
     return {"name": name, "source": {"objects": list(objects)}, **fields}
 
